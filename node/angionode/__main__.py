@@ -1,0 +1,3 @@
+from angionode.cli import main
+
+main()

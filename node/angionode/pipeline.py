@@ -1,0 +1,95 @@
+"""One input through every plugin and into a folder. `serve`, `analyze` and `demo` all end up here."""
+
+import errno
+import json
+import logging
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from angionode import about
+from angionode.answer import PluginInfo, plugin_folders, write_refusal, write_result
+from angionode.errors import InputError, NotAngiographyError, SetupError
+from angionode.plugin import Findings, Plugin, Run, Skip, open_run
+from angionode.registry import plugin_entries
+from angionode.writing.notice import with_notice
+
+log = logging.getLogger(__name__)
+
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
+Options = Mapping[str, Mapping[str, Any]]
+
+
+def _unexpected(error: Exception) -> str:
+    """Where it happened, without the error's text, which may quote the header."""
+    frames = traceback.extract_tb(error.__traceback__)
+    log.error("%s\n%s", type(error).__name__, "".join(frames.format()))
+    return f"internal error: {type(error).__name__} in {Path(frames[-1].filename).name}, line {frames[-1].lineno}"
+
+
+class Pipeline:
+    def __init__(self, names: Sequence[str] | None, options: Options) -> None:
+        plugin_entries(list(options))
+        self._plugins: list[Plugin] = []
+        self.info: list[PluginInfo] = []
+        for entry in plugin_entries(names):
+            own = options.get(entry.name, {})
+            try:
+                plugin = entry.load()(own)
+            except ValueError as error:
+                raise SetupError(f"plugin {entry.name}: {error}") from None
+            self._plugins.append(plugin)
+            canonical = json.dumps(own, sort_keys=True, default=str)
+            self.info.append(PluginInfo(entry.name, plugin.version, canonical, dict(plugin.blank_summary)))
+
+    def answer(self, source: Path, folder: Path) -> None:
+        """Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises."""
+        try:
+            run = open_run(source)
+        except NotAngiographyError as error:
+            return write_refusal(folder, source, self.info, "skipped", str(error))
+        except Exception as error:
+            reason = str(error) if isinstance(error, InputError) else _unexpected(error)
+            return write_refusal(folder, source, self.info, "failed", reason)
+        summary = {"calibration": run.calibration and asdict(run.calibration)}
+        for plugin, info, own in zip(self._plugins, self.info, plugin_folders(folder, self.info), strict=True):
+            try:
+                outcome = plugin.analyze(run)
+                _write_pictures(outcome.images, own)
+                if isinstance(outcome, Skip):
+                    write_result(own, source, info, "skipped", outcome.reason, summary)
+                else:
+                    _write_findings(outcome, run, info, own)
+                    write_result(own, source, info, "analyzed", None, {**summary, **outcome.summary})
+            except Exception as error:
+                if isinstance(error, OSError) and error.errno in DISK_ERRORS:
+                    raise
+                for unfinished in own.glob("*.*"):
+                    unfinished.unlink()
+                reason = str(error) if isinstance(error, InputError) else _unexpected(error)
+                write_result(own, source, info, "failed", reason, summary)
+        return None
+
+
+def _write_pictures(images: Mapping[str, Any], folder: Path) -> None:
+    for name, image in images.items():
+        _, data = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)
+        (folder / f"{name}.png").write_bytes(data.tobytes())
+
+
+def _write_findings(findings: Findings, run: Run, info: PluginInfo, folder: Path) -> None:
+    if not 0 <= findings.frame < len(run.frames) or any(r.mask.shape != run.shape for r in findings.regions):
+        raise ValueError("the findings do not fit the run")
+    maker = f"{about.NAME} {about.VERSION}, {info.name} {info.version}, frame {findings.frame + 1}"
+    picture = with_notice(findings.picture, maker)
+    _write_pictures({"overlay": picture}, folder)
+    if run.header is not None:
+        from angionode.writing.objects import write_objects  # highdicom is slow to import
+        from angionode.writing.source import Source
+
+        source = Source(run.header, findings.frame, info.name, info.version, info.options)
+        write_objects(findings, picture, source, run.calibration, folder)

@@ -1,0 +1,1 @@
+"""The running node: listener, spool, jobs and outbox."""

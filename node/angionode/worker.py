@@ -1,0 +1,130 @@
+"""The pipeline in a process of its own, so that a decoder that crashes or hangs fails one run alone."""
+
+import contextlib
+import importlib
+import logging
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from angionode import logs
+from angionode.answer import PluginInfo, write_refusal
+from angionode.errors import AngionodeError, SetupError
+
+ATTEMPTS = 3
+TIME_LIMIT = 300
+
+
+@dataclass(frozen=True)
+class WorkerSetup:
+    plugins: Sequence[str] | None = None
+    options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    time_limit: float = TIME_LIMIT
+    preload: bool = False
+
+
+class Worker:
+    """Starts the process, and starts it again whenever it has died. One run at a time."""
+
+    def __init__(self, setup: WorkerSetup) -> None:
+        self.setup = setup
+        self._lock = threading.Lock()
+        self._closed = False
+        self.plugins = self._start()
+
+    def _start(self) -> list[PluginInfo]:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # A session of its own keeps Ctrl-C for the parent; the worker ends when the socket closes.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve({theirs.fileno()})"],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        self._connection = Connection(ours.detach())
+        try:
+            self._connection.send((self.setup, logging.getLogger(__name__).getEffectiveLevel()))
+            reply: list[PluginInfo] | AngionodeError = self._connection.recv()
+        except (EOFError, ConnectionError):
+            reply = SetupError("the analysis process ended while it loaded the plugins")
+        if isinstance(reply, AngionodeError):
+            self._stop()
+            raise reply
+        return reply
+
+    def _stop(self) -> int:
+        self.process.kill()
+        self._connection.close()
+        return self.process.wait()
+
+    def answer(self, source: Path, folder: Path) -> None:
+        """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
+        with self._lock:
+            for _ in range(ATTEMPTS):
+                if self.process.poll() is not None and not self._closed:
+                    self._stop()
+                    self.plugins = self._start()
+                try:
+                    self._connection.send((source, folder))
+                    error = self._connection.recv()
+                except (EOFError, OSError):
+                    code = self._stop()
+                except BaseException:
+                    self._stop()  # its late reply must not be taken for the next run's
+                    raise
+                else:
+                    if error is None:
+                        return
+                    raise error
+                shutil.rmtree(folder, ignore_errors=True)
+                if self._closed:
+                    raise AngionodeError("the analysis was stopped")
+                if code == -signal.SIGALRM:
+                    reason = f"decoding or analysis took longer than the limit of {self.setup.time_limit:g} s"
+                    break
+                how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+                reason = f"decoding or analysis crashed {ATTEMPTS} times ({how})"
+            write_refusal(folder, source, self.plugins, "failed", reason)
+
+    def close(self) -> None:
+        self._closed = True
+        self.process.kill()
+        with self._lock:
+            self._stop()
+
+
+def serve(descriptor: int) -> None:
+    """The worker process."""
+    from angionode.pipeline import Pipeline
+
+    with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
+        setup, level = connection.recv()
+        logs.configure(level)
+        try:
+            pipeline = Pipeline(setup.plugins, setup.options)
+        except AngionodeError as error:
+            connection.send(error)
+            return
+        if setup.preload:
+            importlib.import_module("angionode.writing.objects")
+        connection.send(pipeline.info)
+        while True:
+            source, folder = connection.recv()
+            # The alarm's default action ends the process even inside a C library.
+            signal.setitimer(signal.ITIMER_REAL, setup.time_limit)
+            try:
+                pipeline.answer(source, folder)
+                failure = None
+            except OSError as error:
+                failure = error
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            connection.send(failure)

@@ -1,0 +1,1 @@
+"""Writing a plugin's findings as DICOM objects and files."""
