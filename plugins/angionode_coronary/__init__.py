@@ -1,0 +1,1 @@
+"""The coronary plugin: frames, then vessels, then segments."""

@@ -1,0 +1,5 @@
+"""The plugin's commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Scoring the shipped pipeline on validation data."""

@@ -1,0 +1,1 @@
+"""Choosing the frames of a run that are worth reading."""

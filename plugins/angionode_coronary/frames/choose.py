@@ -1,0 +1,83 @@
+"""Key frames by the three criteria: full contrast, least motion, whole tree in view. End-diastole is preferred."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from angionode.plugin import Run
+from angionode_coronary.frames.signals import Signals, measure
+from angionode_coronary.images import Image
+
+KEY_FRAMES = 3
+USUAL_FRAME_RATE = 15.0
+BEAT_SECONDS = (0.4, 1.6)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`frames` are indices, best first, each from another heartbeat. `filling` runs from 0 to 1 over the run."""
+
+    frames: tuple[int, ...]
+    filling: Image
+    motion: Image
+    r_waves: tuple[int, ...] = ()
+
+
+def _running_mean(values: Image, width: float) -> Image:
+    half = max(round(width / 2), 1)
+    return np.convolve(np.pad(values, half, "edge"), np.ones(2 * half + 1) / (2 * half + 1), "valid")
+
+
+def _running_median(values: Image) -> Image:
+    return np.median(np.lib.stride_tricks.sliding_window_view(np.pad(values, 1, "reflect"), 3), axis=1)
+
+
+def beat_length(run: Run, thumbnails: Image) -> float:
+    """Frames in one heartbeat: from the R waves, else the lag after which the picture changes in the same way."""
+    if len(run.r_waves) > 1:
+        return float(np.median(np.diff(run.r_waves)))
+    rate = run.frame_rate or USUAL_FRAME_RATE
+    stride = max(round(rate / 8), 1)
+    change = thumbnails[stride:] - thumbnails[:-stride]
+    shortest, longest = (max(round(seconds * rate), 2) for seconds in BEAT_SECONDS)
+    lags = range(shortest if run.frame_rate else 4, min(longest, len(change) - 2) + 1)
+    return max(lags, key=lambda lag: float(np.sum(change[lag:] * change[:-lag])), default=0.8 * rate)
+
+
+def _end_diastole(run: Run, signals: Signals, beat: float) -> Image:
+    """From 0 to 1. Without an ECG: the base of the heart, with its arteries, stands highest just before systole."""
+    if run.r_waves:
+        away = np.abs(np.arange(len(signals.height))[:, None] - np.array(run.r_waves)).min(1)
+        return np.exp(-((away / max(0.07 * beat, 0.7)) ** 2))
+    rise = signals.height - _running_mean(signals.height, beat / 2)
+    return np.clip(rise / 0.015, 0, 1)
+
+
+def choose(run: Run) -> Choice:
+    if len(run.frames) == 1:
+        return Choice((0,), np.ones(1), np.zeros(1))
+    signals = measure(run)
+    exposed = signals.contrast > 0
+    steady = np.minimum(signals.contrast, 1.05 * _running_median(signals.contrast))  # one odd frame is no injection
+    empty = steady[exposed].min() if exposed.any() else 0
+    filling = np.clip((steady - empty) / (steady.max() - empty + 1e-9), 0, 1)
+    beat = beat_length(run, signals.thumbnails[filling > 0.3])
+    filled = filling >= min(0.7, filling.max())
+
+    def relative(values: Image) -> Image:
+        return values / (np.median(values[filled]) + 1e-9) - 1
+
+    score = (
+        0.6 * filling
+        + 0.4 * _running_mean(filling, beat / 2)
+        - 0.04 * np.minimum(relative(signals.motion), 1)
+        - 0.10 * relative(_running_mean(signals.motion, beat))
+        + 1.0 * np.clip(relative(signals.sharpness), -0.5, 0.15)
+        - 0.5 * signals.cut_off
+        + (0.25 if run.r_waves else 0.1) * _end_diastole(run, signals, beat)
+    )
+    frames: list[int] = []
+    for frame in np.argsort(-score, kind="stable"):
+        if filled[frame] and len(frames) < KEY_FRAMES and all(abs(frame - other) > 0.7 * beat for other in frames):
+            frames.append(int(frame))
+    return Choice(tuple(frames), filling, signals.motion, run.r_waves)

@@ -1,0 +1,78 @@
+"""Cheap measures of every frame, taken at 128 pixels in one pass that holds two frames at a time."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from angionode.plugin import Run
+from angionode_coronary.images import Image
+
+SIZE = 128
+THUMBNAIL = 24
+RIM = 6
+_VESSEL_WIDTH = np.ones((7, 7), np.uint8)
+
+
+@dataclass(frozen=True)
+class Signals:
+    """One value for each frame.
+
+    contrast: the amount of thin dark structure; 0 for a frame that is blank or wrongly exposed.
+    motion: how much of that structure moves to and from the neighbouring frames.
+    sharpness: the share of it that is in fine detail.
+    cut_off: the share of the densest structure that lies at the rim of the field.
+    height: how far up the picture the densest structure lies, as a share of the picture.
+    thumbnails: that structure at 24 pixels, from which the length of a heartbeat is found.
+    """
+
+    contrast: Image
+    motion: Image
+    sharpness: Image
+    cut_off: Image
+    height: Image
+    thumbnails: Image
+
+
+def _shrink(frame: Image) -> Image:
+    return cv2.resize(frame.astype(np.float32), (SIZE, SIZE), interpolation=cv2.INTER_AREA)
+
+
+def _sample_levels(run: Run, field: Image) -> tuple[float, float]:
+    """The offset that makes the logarithm blind to gain and bit depth, and the run's usual spread of grey."""
+    count = len(run.frames)
+    samples = [_shrink(run.frames[i])[field] for i in sorted({count // 4, count // 2, 3 * count // 4})]
+    dark, bright = np.percentile(max(samples, key=np.std), (1, 99))
+    return float(0.5 * (bright - dark) - dark + 1e-3), float(bright - dark + 1e-3)
+
+
+def measure(run: Run) -> Signals:
+    field = cv2.erode((_shrink(run.field) > 0.99).astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
+    if field.sum() < 100:
+        field[:] = 1
+    rim = field - cv2.erode(field, np.ones((2 * RIM + 1,) * 2, np.uint8), borderValue=(0,))
+    offset, span = _sample_levels(run, field > 0)
+    rows, thumbnails, steps = [], [], []
+    previous = None
+    for index in range(len(run.frames)):
+        small = _shrink(run.frames[index])
+        level, spread = (float(value[0, 0]) for value in cv2.meanStdDev(small, mask=field))
+        grey = cv2.log(np.maximum(small + offset, 0.1 * span))
+        dark = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, _VESSEL_WIDTH) * field
+        # Noise is not contrast, and it is strongest in the underexposed first frames.
+        amount = np.maximum(dark - 2 * np.median(dark[::3, ::3][field[::3, ::3] > 0]), 0)
+        dense, smooth = amount * amount, cv2.GaussianBlur(amount, (0, 0), 1.5)
+        weight, total = dense.sum() + 1e-9, amount.sum() + 1e-9
+        fine = np.abs(amount - cv2.blur(amount, (3, 3))).sum() / total
+        height = -(dense.sum(1) @ np.arange(SIZE)) / weight / SIZE
+        rows.append((np.sqrt(total * weight), fine, (dense * rim).sum() / weight, height, level, spread))
+        thumbnails.append(cv2.resize(smooth, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA).ravel())
+        if previous is not None:
+            steps.append(np.abs(smooth - previous).sum() / (smooth.sum() + previous.sum() + 1e-9))
+        previous = smooth
+    contrast, sharpness, cut_off, height, level, spread = np.array(rows).T
+    usable = spread > 0.02 * span
+    if usable.any():
+        usable &= np.abs(level - np.median(level[usable])) < 0.6 * span
+    step = np.pad(steps or [0.0], 1, "edge")[: len(rows) + 1]
+    return Signals(contrast * usable, (step[:-1] + step[1:]) / 2, sharpness, cut_off, height, np.array(thumbnails))

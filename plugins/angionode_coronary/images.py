@@ -1,0 +1,36 @@
+"""The working size and grey scale that training and inference share."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[Any]
+
+WORKING_SIZE = 512
+
+
+def resize(image: Image, shape: tuple[int, ...]) -> Image:
+    """Resample to (rows, columns), averaging when shrinking so that noise does not alias."""
+    if image.shape[:2] == shape[:2]:
+        return image
+    method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
+
+
+def wide_blur(image: Image, sigma: float) -> Image:
+    """A Gaussian of ten pixels or more, computed at an eighth of the size."""
+    small = resize(image, (max(image.shape[0] // 8, 1), max(image.shape[1] // 8, 1)))
+    return resize(cv2.GaussianBlur(small, (0, 0), sigma / 8), image.shape)
+
+
+def local_contrast(image: Image) -> Image:
+    """The networks' input: detail over its surroundings, in units of the picture's own detail.
+
+    It does not change with offset, gain or bit depth, and a black border hardly moves it.
+    """
+    grey = image.astype(np.float32)
+    detail = grey - wide_blur(grey, 24)
+    unit = np.percentile(np.abs(detail[::4, ::4]), 80) + 0.004 * np.ptp(grey) + 1e-6
+    return np.clip(detail * np.float32(0.6 / unit), -5, 5)

@@ -1,0 +1,44 @@
+"""Finding model files: a user's own folder first, then the shipped ones."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import angionode_models
+from angionode.plugin import SetupError
+
+
+def checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def write_manifest(folder: Path) -> None:
+    sums = {path.name: checksum(path) for path in sorted(folder.glob("*.onnx"))}
+    (folder / "manifest.json").write_text(json.dumps(sums, indent=1) + "\n")
+
+
+class Models:
+    """Remembers what it has handed out, so that `version` names exactly the weights in use."""
+
+    def __init__(self, own: Path | None = None) -> None:
+        if own is not None and not any(own.glob("*.onnx")):
+            raise SetupError(f"{own} holds no ONNX file")
+        self._own = own
+        self._used: dict[str, str] = {}
+
+    def is_own(self, name: str) -> bool:
+        return self._own is not None and (self._own / f"{name}.onnx").exists()
+
+    def path(self, name: str) -> Path:
+        file = f"{name}.onnx"
+        path = (self._own if self._own and self.is_own(name) else angionode_models.FOLDER) / file
+        if not path.exists():
+            raise SetupError(f"there is no model {file}")
+        self._used[file] = checksum(path)
+        if not self.is_own(name) and self._used[file] != angionode_models.manifest().get(file):
+            raise SetupError(f"{path} does not match its checksum; install angionode again")
+        return path
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(json.dumps(self._used, sort_keys=True).encode()).hexdigest()[:12]

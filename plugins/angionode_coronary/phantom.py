@@ -1,0 +1,51 @@
+"""A drawn injection into a beating right coronary artery, for the demo and for tests."""
+
+import cv2
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from angionode_coronary.images import WORKING_SIZE, Image, wide_blur
+
+BEAT = 12
+# Points along each branch, its width at both ends, and when contrast reaches both ends, as shares of the filling time.
+BRANCHES = (
+    (((262, 128), (205, 112), (150, 150), (122, 230), (128, 320), (175, 385), (255, 392), (320, 362)), 15, 10, 0, 0.7),
+    (((320, 362), (365, 380), (410, 402), (462, 410)), 8, 4, 0.7, 1),
+    (((320, 362), (345, 318), (390, 305), (445, 322)), 8, 4, 0.7, 1),
+    (((123, 240), (165, 255), (200, 295), (250, 310)), 6, 3, 0.3, 0.7),
+    (((190, 117), (180, 85), (195, 58), (225, 45)), 5, 3, 0.1, 0.4),
+)
+NARROWEST = (122, 262)
+
+
+def _thickness(reach: float) -> Image:
+    """Path length through contrast, in pixels, once it has flowed this far."""
+    depth = np.zeros((WORKING_SIZE, WORKING_SIZE), np.float32)
+    y, x = np.mgrid[-9:10, -9:10]
+    for points, first_width, last_width, start, end in BRANCHES:
+        along = np.linspace(0, 1, 60 * len(points))
+        path = make_interp_spline(np.linspace(0, 1, len(points)), points)(along)
+        narrowing = 1 - 0.6 * np.exp(-(np.hypot(*(path - NARROWEST).T) ** 2) / 300) * (start == 0)
+        radii = np.interp(along, (0, 1), (first_width, last_width)) * narrowing / 2
+        reached = start + along * (end - start) < reach
+        for (column, row), radius in zip(path[reached], radii[reached], strict=True):
+            window = depth[int(row) - 9 : int(row) + 10, int(column) - 9 : int(column) + 10]
+            chord = 2 * np.sqrt(np.maximum(radius**2 - (x - column % 1) ** 2 - (y - row % 1) ** 2, 0))
+            np.maximum(window, chord, out=window)
+    return cv2.GaussianBlur(depth, (0, 0), 0.8)
+
+
+def injection(count: int = 48, seed: int = 0) -> Image:
+    """8-bit frames: empty for the first sixth, filled from two fifths to four fifths, then washing out."""
+    rng = np.random.default_rng(seed)
+    shape = (WORKING_SIZE, WORKING_SIZE)
+    chest = 150 + 1200 * wide_blur(rng.standard_normal(shape, np.float32), 40)
+    stages = [_thickness(reach) for reach in (0, 0.35, 0.7, 1.01)]
+    frames = []
+    for index in range(count):
+        time, squeeze = index / count, np.sin(np.pi * index / BEAT) ** 2
+        depth = stages[int(np.interp(time, (0.1, 0.4), (0, 3)))] * np.interp(time, (0.8, 1), (1, 0.3))
+        beat = cv2.getRotationMatrix2D((330, 420), 3 * squeeze, 1 - 0.05 * squeeze)
+        frame = chest * np.exp(-0.035 * cv2.warpAffine(depth, beat, shape)) + 3 * rng.standard_normal(shape, np.float32)
+        frames.append(np.clip(frame, 0, 255).astype(np.uint8))
+    return np.stack(frames)

@@ -1,0 +1,1 @@
+"""Naming the SYNTAX segments of one frame."""

@@ -1,0 +1,1 @@
+"""Fitting and exporting the shipped models. Needs the `train` extra; serving never imports it."""

@@ -1,0 +1,1 @@
+"""Finding the contrast-filled tree in one frame."""

@@ -1,0 +1,68 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.files import NAME, PATIENT_ID
+from tests.support.needs import need
+from tests.support.network import NodeProcess, Pacs
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    folder = Path(os.environ.get("ANGIONODE_DATASETS", "/nonexistent"))
+    need(folder.is_dir(), "ANGIONODE_DATASETS does not name the data folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_site(tmp_path_factory):
+    """The tiny plugin, installed by pip from a folder outside the checkout."""
+    folder = tmp_path_factory.mktemp("tiny")
+    shutil.copytree(Path(__file__).parent / "support" / "tiny_plugin", folder / "source")
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", folder / "site", folder / "source"], check=True)
+    return folder / "site"
+
+
+@pytest.fixture
+def tiny(tiny_site, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tiny_site))
+    monkeypatch.syspath_prepend(tiny_site)
+
+
+@pytest.fixture
+def start_node(tmp_path):
+    """Starts nodes, and afterwards holds each one's log to the privacy promise."""
+    nodes = []
+
+    def start(*flags, **variables):
+        nodes.append(NodeProcess(tmp_path, *flags, **variables))
+        return nodes[-1]
+
+    yield start
+    for node in nodes:
+        node.kill()
+        print(node.log)
+        assert NAME.split("^")[0] not in node.log
+        assert PATIENT_ID not in node.log
+
+
+@pytest.fixture
+def make_pacs():
+    made = []
+
+    def make(**contexts):
+        made.append(Pacs(**contexts))
+        return made[-1]
+
+    yield make
+    for pacs in made:
+        pacs.stop()

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from pydicom import uid
+
+from angionode.plugin import InputError, open_run
+from tests.support.files import LOSSLESS, item, relabelled_as_xa, save, small_frames, with_malformed_item, xa
+
+
+def decoded(path):
+    frames = open_run(path).frames
+    return np.stack([frames[index] for index in range(len(frames))])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+@pytest.mark.parametrize("syntax", LOSSLESS, ids=lambda syntax: syntax.keyword)
+def test_lossless_forms_are_exact(path, syntax, bits):
+    frames = small_frames(bits=bits)
+    assert np.array_equal(decoded(save(xa(frames, syntax, bits), path)), frames)
+
+
+@pytest.mark.parametrize(("syntax", "bits"), [(uid.JPEGBaseline8Bit, 8), (uid.JPEGExtended12Bit, 12)])
+def test_lossy_forms_are_close(path, syntax, bits):
+    frames = small_frames(bits=bits)
+    assert np.abs(decoded(save(xa(frames, syntax, bits), path)) - frames.astype(int)).mean() < 2**bits / 100
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless])
+def test_several_fragments_a_frame_and_no_offset_table(path, syntax):
+    assert np.array_equal(decoded(save(xa(syntax=syntax, fragments=3), path)), small_frames())
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1, uid.JPEG2000Lossless])
+def test_eight_bits_in_sixteen(path, syntax):
+    run = xa(syntax=syntax) if syntax.is_compressed else xa(small_frames().astype(np.uint16), bits=8)
+    run.BitsAllocated = 16
+    assert np.array_equal(decoded(save(run, path)), small_frames())
+
+
+def test_monochrome1_signed_and_unused_bits(path):
+    frames = small_frames(bits=12)
+    forms = [
+        xa(4095 - frames, bits=12, PhotometricInterpretation="MONOCHROME1"),
+        xa((frames.astype(np.int16) - 2048).view(np.uint16), bits=12, PixelRepresentation=1),
+        xa(frames | 0x8000, bits=12),
+    ]
+    for form in forms:
+        assert np.array_equal(decoded(save(form, path)), frames)
+
+
+def test_a_log_runs_faulty_lut_is_not_applied(path):
+    lut = item(LUTDescriptor=[256, 0, 8], ModalityLUTType="US")
+    lut.add_new("LUTData", "US", list(range(0, 256 * 14, 14)))
+    run = xa(PixelIntensityRelationship="LOG", ModalityLUTSequence=[lut])
+    assert np.array_equal(decoded(save(run, path)), small_frames())
+
+
+def test_an_icon_is_not_the_image(path):
+    icon = item(Rows=8, Columns=8, BitsAllocated=8)
+    icon.add_new("PixelData", "OB", bytes(64))
+    assert np.array_equal(decoded(save(xa(IconImageSequence=[icon]), path)), small_frames())
+
+
+def test_no_preamble_and_no_file_meta(path):
+    run = xa()
+    del run.file_meta
+    run.save_as(path, implicit_vr=True)
+    assert np.array_equal(decoded(path), small_frames())
+
+
+@pytest.mark.parametrize("stated", [4, 6])
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1, uid.RLELossless])
+def test_a_wrong_number_of_frames_is_named(path, syntax, stated):
+    with pytest.raises(InputError, match="Number of Frames"):
+        open_run(save(xa(syntax=syntax, NumberOfFrames=stated), path))
+
+
+@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1])
+def test_every_truncation_is_named(path, syntax):
+    whole = save(xa(syntax=syntax), path).read_bytes()
+    for length in [*range(132, 900, 7), *range(900, len(whole) - 8, 997)]:
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="truncated"):
+            open_run(path)
+
+
+def test_a_frame_cut_short_inside_a_whole_file(path):
+    whole = save(xa(syntax=uid.JPEGBaseline8Bit), path).read_bytes()
+    end = whole.index(b"\xff\xd9")
+    path.write_bytes(whole[: end - 300] + bytes(302) + whole[end + 2 :])
+    with pytest.raises(InputError, match="frame 1 cannot be decoded"):
+        decoded(path)
+
+
+def test_a_codestream_of_another_size_than_the_header(path):
+    with pytest.raises(InputError, match="frame 1 cannot be decoded"):
+        decoded(save(xa(syntax=uid.JPEGLosslessSV1, Rows=80, Columns=64), path))
+
+
+def nested(depth):
+    return [item(ContentSequence=nested(depth - 1))] if depth else []
+
+
+@pytest.mark.parametrize(
+    ("elements", "message"),
+    [
+        ({"NumberOfFrames": 3001}, "3,001 frames is past the limit of 3,000"),
+        ({"Rows": 65535}, "pixels on a side is past the limit of 4,096"),
+        ({"Columns": 8}, "under the limit of 64"),
+        ({"ContentSequence": nested(20)}, "nested sequences is past the limit of 16"),
+        ({"EncapsulatedDocument": bytes(33 * 2**20)}, "bytes of header is past the limit"),
+        ({"PhotometricInterpretation": "RGB"}, "Photometric Interpretation"),
+        ({"syntax": uid.DeflatedExplicitVRLittleEndian}, "deflated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_limits_and_unsupported_forms_are_named(path, elements, message):
+    with pytest.raises(InputError, match=message):
+        open_run(save(xa(**elements), path))
+
+
+def test_a_malformed_item_is_named(path):
+    with pytest.raises(InputError, match="malformed"):
+        open_run(with_malformed_item(path))
+
+
+def test_real_codecs_agree(datasets, path):
+    def as_xa(name):
+        return decoded(relabelled_as_xa(datasets / "xa" / f"{name}.dcm", path))
+
+    reference = as_xa("cerebral-rle")
+    for name in ("j2k", "jpeg-lossless", "jpeg-ls"):
+        assert np.array_equal(as_xa(f"cerebral-{name}"), reference)
+    assert np.abs(as_xa("cerebral-jpeg-extended") - reference.astype(int)).mean() < 3
+
+
+def test_a_wrong_offset_table_does_not_matter(datasets):
+    wrong, right = (decoded(datasets / "xa" / f"catheter-{name}.dcm") for name in ("wrong-offset-table", "old-dates"))
+    assert np.abs(wrong - right.astype(int)).mean((1, 2)).max() < 2

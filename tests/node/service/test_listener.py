@@ -1,0 +1,124 @@
+import stat
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from pydicom import dcmread, uid
+from pynetdicom.sop_class import Verification
+
+from tests.support.files import NAME, save, with_malformed_item, xa
+from tests.support.network import NodeProcess, Pacs, associate, store, wait_for
+
+XA = uid.XRayAngiographicImageStorage
+ECHO = [(Verification, uid.ImplicitVRLittleEndian)]
+
+
+@pytest.fixture(scope="module")
+def pacs():
+    pacs = Pacs().start()
+    yield pacs
+    pacs.stop()
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory, tiny_site, pacs):
+    flags = f"--to={pacs.address}", "--allow=CATHLAB@127.0.0.0/8", "--allow=FAR@192.0.2.0/24"
+    prefix = "env", f"PYTHONPATH={tiny_site}"
+    node = NodeProcess(tmp_path_factory.mktemp("node"), *flags, prefix=prefix, plugins="tiny")
+    yield node
+    node.kill()
+    assert NAME.split("^")[0] not in node.log
+
+
+def test_echo_and_health(node):
+    association = associate(node.port, ECHO)
+    assert association.send_c_echo().Status == 0
+    association.release()
+    assert urllib.request.urlopen(f"http://127.0.0.1:{node.http_port}/healthz").status == 200
+
+
+@pytest.mark.parametrize("titles", [{"calling": "STRANGER"}, {"calling": "FAR"}, {"called": "OTHER"}])
+def test_a_wrong_title_or_address_is_rejected(node, titles):
+    assert associate(node.port, ECHO, **titles).is_rejected
+
+
+@pytest.mark.parametrize("sop_class", [XA, uid.EnhancedXAImageStorage])
+def test_a_run_is_answered_while_its_association_is_open(node, pacs, sop_class):
+    run = xa(SOPClassUID=sop_class)
+    association = associate(node.port, [(sop_class, uid.ExplicitVRLittleEndian)])
+    assert association.send_c_store(run).Status == 0
+    wait_for(lambda: len(pacs.answers(run)) == 3)
+    assert association.is_established
+    association.release()
+
+
+def test_success_means_whole_and_private(node):
+    run = xa()
+    assert store(node.port, run)[0].Status == 0
+    job = node.spool.jobs()[-1]
+    assert dcmread(job.source).PixelData == run.PixelData
+    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (node.spool.root, job.folder, job.source))
+
+
+@pytest.mark.parametrize(
+    ("offered", "chosen"),
+    [
+        ([uid.JPEGBaseline8Bit, uid.JPEG2000, uid.ImplicitVRLittleEndian], uid.ImplicitVRLittleEndian),
+        ([uid.ImplicitVRLittleEndian, uid.JPEGBaseline8Bit, uid.JPEGLosslessSV1], uid.JPEGLosslessSV1),
+        ([uid.MPEG2MPML, uid.JPEGBaseline8Bit], uid.JPEGBaseline8Bit),
+    ],
+)
+def test_a_lossless_syntax_is_chosen_where_one_is_offered(node, offered, chosen):
+    association = associate(node.port, [(XA, offered)])
+    assert association.accepted_contexts[0].transfer_syntax == [chosen]
+    association.release()
+
+
+def test_other_classes_are_acknowledged_and_dropped(node):
+    before = len(node.spool.jobs())
+    classes = uid.CTImageStorage, uid.XRayRadiationDoseSRStorage, uid.SegmentationStorage, "1.3.12.2.1107.5.9.1"
+    assert [r.Status for r in store(node.port, *(xa(SOPClassUID=each) for each in classes))] == [0] * 4
+    assert len(node.spool.jobs()) == before
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1])
+def test_a_bad_instance_fails_alone(node, pacs, tmp_path, syntax):
+    truncated = save(xa(syntax=syntax), tmp_path / "truncated.dcm")
+    truncated.write_bytes(truncated.read_bytes()[:-1000])
+    good = xa(syntax=syntax)
+    first, second, third = store(node.port, truncated, with_malformed_item(tmp_path / "malformed.dcm"), good)
+    assert (first.Status, second.Status, third.Status) == (0xC000, 0xC000, 0)
+    assert "truncated" in first.ErrorComment
+    assert "malformed" in second.ErrorComment
+    wait_for(lambda: len(pacs.answers(good)) == 3)
+
+
+def test_a_run_sent_twice_makes_nothing_new(node, pacs):
+    run, marker = xa(), xa()
+    store(node.port, run)
+    wait_for(lambda: len(pacs.answers(run)) == 3)
+    assert [response.Status for response in store(node.port, run, marker)] == [0, 0]
+    wait_for(lambda: len(pacs.answers(marker)) == 3)
+    assert sum(each.StudyInstanceUID == run.StudyInstanceUID for each in pacs.received) == 3
+
+
+def test_a_failed_run_is_taken_again(node, pacs):
+    run = xa(BodyPartExamined="RAISE")
+    store(node.port, run)
+    assert wait_for(node.spool.jobs()[-1].outcome)[0] == "failed"
+    del run.BodyPartExamined
+    store(node.port, run)
+    wait_for(lambda: len(pacs.answers(run)) == 3)
+
+
+def test_thirty_senders_at_once(node, pacs):
+    runs = [xa() for _ in range(30)]
+    with ThreadPoolExecutor(30) as pool:
+        assert [responses[0].Status for responses in pool.map(lambda run: store(node.port, run), runs)] == [0] * 30
+    wait_for(lambda: all(len(pacs.answers(run)) == 3 for run in runs))
+
+
+def test_a_nearly_full_disk_leaves_the_run_with_its_sender(tiny, start_node):
+    node = start_node(plugins="tiny", min_free_mb=10**12)
+    assert store(node.port, xa())[0].Status == 0xA700
+    assert node.spool.jobs() == []

@@ -1,0 +1,64 @@
+"""Seeded damage: each file is analysed, skipped or refused with a message, under a cap on memory and time."""
+
+import random
+import resource
+from collections import Counter
+from contextlib import closing
+
+import cv2
+from pydicom import uid
+
+from angionode.answer import read_results
+from angionode.worker import Worker, WorkerSetup
+from tests.support.files import LOSSLESS, item, save, small_frames, xa
+
+FILES = 2000
+
+
+def originals(path):
+    described = {
+        "ShutterShape": "CIRCULAR",
+        "CenterOfCircularShutter": [32, 40],
+        "RadiusOfCircularShutter": 39,
+        "ImagerPixelSpacing": [0.3, 0.3],
+        "EstimatedRadiographicMagnificationFactor": 1.3,
+        "RWavePointer": [1, 2],
+        "SpecificCharacterSet": "ISO_IR 100",
+        "StudyDate": "20200101",
+        "SeriesNumber": 3,
+        "AnatomicRegionSequence": [item(CodeMeaning="Heart")],
+    }
+    # Most are skipped after decoding, since building the three objects is the slow part.
+    for frames in (small_frames(2), *[small_frames(2) | 192] * 5):
+        for syntax in (*LOSSLESS, uid.JPEGBaseline8Bit):
+            yield save(xa(frames, syntax, **described), path).read_bytes()
+        for suffix in (".png", ".jpg"):
+            yield cv2.imencode(suffix, frames[1])[1].tobytes()
+
+
+def damage(data, rng):
+    if rng.random() < 0.25:
+        return data[: rng.randrange(len(data))]
+    changed = bytearray(data)
+    for _ in range(rng.randint(1, 6)):
+        place = rng.randrange(min(len(data), 1200) if rng.random() < 0.8 else len(data))
+        changed[place] = rng.choice([0, 255, rng.randrange(256)])
+    return bytes(changed)
+
+
+def test_damaged_files(tiny, tmp_path):
+    rng, path, statuses, faults = random.Random(0), tmp_path / "damaged", Counter(), []
+    sound = list(originals(path))
+    with closing(Worker(WorkerSetup(["tiny"], time_limit=30, preload=True))) as worker:
+        first = worker.process.pid
+        resource.prlimit(first, resource.RLIMIT_DATA, (2**30, 2**30))
+        for number in range(FILES):
+            path.write_bytes(damage(rng.choice(sound), rng))
+            worker.answer(path, tmp_path / "out")
+            record = read_results(tmp_path / "out")[0]
+            statuses[record["status"]] += 1
+            if record["status"] != "analyzed" and record["reason"].startswith(("internal error", "decoding or")):
+                faults.append((number, record["reason"]))
+        assert faults == []
+        assert worker.process.pid == first
+    assert min(statuses[status] for status in ("analyzed", "skipped", "failed")) > 50

@@ -1,0 +1,45 @@
+"""A plugin from outside the tree. It marks the dark pixels of the darkest frame, and misbehaves on request."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+
+from angionode.plugin import Code, Findings, Measurement, Observation, Plugin, Region, Skip
+
+DARK = Code("1", "99TINY", "Dark pixels")
+AREA = Code("42798000", "SCT", "Area")
+PIXELS = Code("{pixels}", "UCUM", "pixels")
+
+
+class Tiny(Plugin):
+    def __init__(self, options):
+        self.version = options.get("version", "1")
+        self.hold = options.get("hold")
+
+    def analyze(self, run):
+        if self.hold:
+            Path(f"{self.hold}.reached").write_text(str(os.getpid()))
+            while Path(self.hold).exists():
+                time.sleep(0.01)
+        if run.body_part == "CRASH":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if run.body_part == "HANG":
+            time.sleep(3600)
+        if run.body_part == "RAISE":
+            raise KeyError(str(run.header.PatientName))
+        index = int(np.argmin([run.frames[i].mean() for i in range(len(run.frames))]))
+        frame = run.frames[index]
+        mask = frame < frame.max() / 2
+        if not mask.any():
+            return Skip("nothing is dark")
+        region = Region("Dark", DARK, mask, (255, 0, 0))
+        observations = (
+            Observation("Dark", DARK, region=region, measurements=(Measurement(AREA, mask.sum(), PIXELS),)),
+            Observation("Line", DARK, line=((1, 2), (30, 40))),
+            Observation("Frame", DARK, notes=((Code("121106", "DCM", "Comment"), "a note"),)),
+        )
+        picture = np.dstack([mask * np.uint8(255)] * 3)
+        return Findings(index, DARK, (region,), observations, picture, {"dark": int(mask.sum())})
