@@ -1,5 +1,149 @@
-"""The plugin's commands."""
+"""The plugin's commands. Each imports what it needs when it runs, so that --help is quick."""
+
+import json
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+if TYPE_CHECKING:
+    from angionode_coronary.training.recipes import Trainer
+
 app = typer.Typer()
+train = typer.Typer(help="Fit the models. Needs the train extra.", no_args_is_help=True)
+app.add_typer(train, name="train")
+
+Data = Annotated[
+    Path, typer.Option(envvar="ANGIONODE_DATASETS", exists=True, file_okay=False, help="The folder of data sets.")
+]
+Out = Annotated[Path, typer.Option(help="Gets the models and the checkpoints. Use it as the option `models`.")]
+Minutes = Annotated[float, typer.Option(min=0.001, help="The time budget.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Start from ImageNet weights, not from the current model.")]
+OUT = Path("angionode-training")
+
+
+def _point(text: str) -> tuple[float, float]:
+    try:
+        x, y = map(float, text.split(","))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not of the form X,Y") from None
+    return x, y
+
+
+@app.command()
+def measure(
+    file: Annotated[Path, typer.Argument(help="DICOM, PNG, JPEG, AVI or MP4.")],
+    start: Annotated[str, typer.Option("--from", metavar="X,Y", help="In healthy lumen: column and row, from 0.")],
+    end: Annotated[str, typer.Option("--to", metavar="X,Y", help="In healthy lumen on the other side.")],
+    frame: Annotated[int | None, typer.Option(help="From 1. By default the run's best frame.")] = None,
+) -> None:
+    """Measure the tightest narrowing between two points on any vessel, and print it as JSON."""
+    from angionode_coronary.measure import measure
+
+    print(json.dumps(measure(file, _point(start), _point(end), frame), indent=1))
+
+
+def _trainer(data: Path, out: Path) -> "Trainer":
+    from angionode.plugin import SetupError
+
+    try:
+        from angionode_coronary.training.recipes import Trainer
+    except ModuleNotFoundError as error:
+        raise SetupError(f'training needs {error.name}: in a clone, run pip install ".[train]"') from None
+    logging.getLogger("angionode_coronary").setLevel(logging.INFO)
+    return Trainer(data, out)
+
+
+class Architecture(StrEnum):
+    DETAIL = "detail"
+    UNET = "unet"
+    DEEPLAB = "deeplabv3plus"
+    INCEPTION = "unet-inceptionresnetv2"
+    RESNET = "unet-resnet101"
+    DENSENET = "unet-densenet121"
+
+
+class Classifier(StrEnum):
+    BOOSTED = "boosted"
+    DEEP_FOREST = "deep-forest"
+
+
+class Undersampling(StrEnum):
+    NONE = "none"
+    UNIFORM = "uniform"
+    INTENSITY = "intensity"
+    TOMEK = "tomek"
+    CENTROIDS = "centroids"
+
+
+@train.command()
+def detail(
+    data: Data,
+    out: Out = OUT,
+    minutes: Minutes = 60,
+    architecture: Annotated[Architecture, typer.Option(help="Ours, or one of the paper's five.")] = Architecture.DETAIL,
+    fresh: Fresh = False,
+) -> None:
+    """The vessel network. Refit the trees afterwards."""
+    _trainer(data, out).detail(minutes, architecture.value, fresh)
+
+
+@train.command()
+def trees(
+    data: Data,
+    out: Out = OUT,
+    classifier: Classifier = Classifier.BOOSTED,
+    undersampling: Annotated[Undersampling, typer.Option(help="Includes those before it.")] = Undersampling.INTENSITY,
+    ablation: Annotated[bool, typer.Option("--ablation", help="Score every combination, and save none.")] = False,
+) -> None:
+    """The vessel ensemble's trees, on the current detail network's features."""
+    trainer = _trainer(data, out)
+    trainer.ablation() if ablation else trainer.trees(classifier.value, undersampling.value)
+
+
+@train.command()
+def anatomy(data: Data, out: Out = OUT, minutes: Minutes = 90, fresh: Fresh = False) -> None:
+    """The network for segments, side, lesions and the gate."""
+    _trainer(data, out).anatomy(minutes, fresh)
+
+
+@train.command()
+def yolo(
+    data: Data,
+    out: Out = OUT,
+    minutes: Minutes = 60,
+    separate: Annotated[
+        bool, typer.Option("--separate", help="The paper's seven models, each for the budget.")
+    ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start from random weights.")] = False,
+) -> None:
+    """YOLOv8n-seg, for the method yolo-angio."""
+    _trainer(data, out).yolo(minutes, separate, fresh)
+
+
+class Topic(StrEnum):
+    VESSELS = "vessels"
+    ROBUSTNESS = "robustness"
+    IMPORTANCE = "importance"
+    SEGMENTS = "segments"
+    DETECTORS = "detectors"
+    FRAMES = "frames"
+    GATE = "gate"
+    LESIONS = "lesions"
+    DIAMETERS = "diameters"
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    topics: Annotated[list[Topic] | None, typer.Argument(help="By default all.", show_default=False)] = None,
+    models: Annotated[Path | None, typer.Option(help="Your own trained folder.")] = None,
+    method: Annotated[str, typer.Option(help="anatomy, yolo-angio or fused.")] = "anatomy",
+    plot: Annotated[Path, typer.Option(help="Where importance draws its chart.")] = Path("importance.png"),
+) -> None:
+    """Score the models on the validation splits, and print tables."""
+    from angionode_coronary.evaluation.topics import evaluate
+
+    evaluate([topic.value for topic in topics or Topic], data, {"models": models, "method": method}, plot)

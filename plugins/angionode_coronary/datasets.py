@@ -9,16 +9,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from angionode.plugin import SetupError
 from angionode_coronary.images import Image
 from angionode_coronary.working import working_frame
 
 PICTURES = {".png", ".jpg", ".jpeg", ".webp"}
 
 
+def _present(path: Path) -> Path:
+    if not path.exists():
+        raise SetupError(f"{path} is missing; docs/training.md shows how to lay the data sets out")
+    return path
+
+
 def read_grey(path: Path) -> Image:
     image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
     if image is None:
-        raise FileNotFoundError(f"{path} is missing or is not a picture")
+        raise SetupError(f"{path} is missing or is not a picture")
     return image
 
 
@@ -28,7 +35,7 @@ def read_working(path: Path) -> Image:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() in PICTURES)
+    return sorted(path for path in _present(folder).iterdir() if path.suffix.lower() in PICTURES)
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ class PolygonSample:
 
 def arcade(root: Path, task: str, split: str) -> list[PolygonSample]:
     folder = root / "arcade" / task / split
-    coco = json.loads((folder / "annotations" / f"{split}.json").read_text())
+    coco = json.loads(_present(folder / "annotations" / f"{split}.json").read_text())
     polygons = defaultdict(list)
     for note in coco["annotations"]:
         for outline in note["segmentation"]:
@@ -110,7 +117,7 @@ def cines(root: Path) -> list[Cine]:
     numbers = ("first_filled", "last_filled", "last_empty")
     return [
         Cine(row["run"], tuple(pictures_in(folder / row["run"])), row["artery"], *(int(row[n]) for n in numbers))
-        for row in csv.DictReader((folder / "labels.csv").read_text().splitlines())
+        for row in csv.DictReader(_present(folder / "labels.csv").read_text().splitlines())
     ]
 
 

@@ -1,5 +1,6 @@
 """The working size and grey scale that training and inference share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -23,6 +24,16 @@ def wide_blur(image: Image, sigma: float) -> Image:
     """A Gaussian of ten pixels or more, computed at an eighth of the size."""
     small = resize(image, (max(image.shape[0] // 8, 1), max(image.shape[1] // 8, 1)))
     return resize(cv2.GaussianBlur(small, (0, 0), sigma / 8), image.shape)
+
+
+def sample(maps: Sequence[Image] | Image, points: Image) -> Image:
+    """Bilinear values of square float32 maps, each of any size, at flat indices of the working frame: (point, map)."""
+    # remap wants a picture of coordinates, with fewer than 32,767 on a side.
+    rows, columns = divmod(np.pad(points, (0, 256 - len(points) % 256)).reshape(-1, 256), WORKING_SIZE)
+    shares = (np.dstack([columns, rows]).astype(np.float32) + 0.5) / WORKING_SIZE
+    places = {size: np.clip(shares * size - 0.5, 0, size - 1) for size in set(map(len, maps))}
+    values = [cv2.remap(each, places[len(each)], None, cv2.INTER_LINEAR) for each in maps]  # type: ignore[call-overload]
+    return np.reshape(values, (len(maps), -1))[:, : len(points)].T
 
 
 def local_contrast(image: Image) -> Image:

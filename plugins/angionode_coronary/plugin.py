@@ -1,54 +1,72 @@
 """The coronary analysis, as the node calls it."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-import cv2
 import numpy as np
 
-from angionode.plugin import Code, Demo, Findings, Observation, Plugin, Region, Run, Skip
+from angionode.plugin import Demo, Findings, Plugin, Run, Skip
+from angionode_coronary import report
+from angionode_coronary.analysis import Analyser, Reading
 from angionode_coronary.frames.choose import choose
+from angionode_coronary.frames.gate import header_objection
 from angionode_coronary.frames.plot import plot_choice
-from angionode_coronary.models import Models
-from angionode_coronary.vessels.mask import vessel_mask
-from angionode_coronary.vessels.network import DetailNetwork
-from angionode_coronary.working import to_bytes, working_frame
+from angionode_coronary.images import Image
+from angionode_coronary.options import Options
+from angionode_coronary.overlay import draw_overlay
 
-ARTERY = Code("41801008", "SCT", "Coronary artery")
-PROCEDURE = Code("33367005", "SCT", "Coronary Arteriography")
+
+def masks(reading: Reading) -> dict[str, Image]:
+    """The three masks at the source's size."""
+    frame, lesions = reading.look.frame, np.zeros(reading.vessels.shape, np.uint8)
+    for number, lesion in enumerate(reading.lesions, 1):
+        lesions[lesion.mask] = number
+    return {
+        "vessels": frame.mask_to_source(reading.vessels).view(np.uint8) * 255,
+        "segments": frame.labels_to_source(reading.naming.labels),
+        "lesions": frame.labels_to_source(lesions),
+    }
+
+
+def findings(reading: Reading, run: Run, chart: dict[str, Image]) -> Findings:
+    images = masks(reading)
+    summary = report.summarise(reading, images["segments"], run.calibration)
+    regions = report.regions(summary, images["vessels"] > 0, images["segments"], images["lesions"])
+    return Findings(
+        reading.look.index,
+        report.PROCEDURE,
+        tuple(regions.values()),
+        tuple(report.observations(reading, summary, regions, run.calibration)),
+        draw_overlay(reading, summary, run.field),
+        summary,
+        images | chart,
+    )
 
 
 class CoronaryPlugin(Plugin):
-    blank_summary: ClassVar[Mapping[str, Any]] = {"key_frames": []}
+    blank_summary = report.BLANK
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        super().__init__(options)
-        models = Models()
-        self._detail = DetailNetwork(models.path("detail"))
-        self.version = models.version
+        self._options = Options.parse(options)
+        self._analyser = Analyser(self._options)
+        self.version = self._analyser.version
 
     def analyze(self, run: Run) -> Findings | Skip:
+        if self._options.gate and (objection := header_objection(run)):
+            return Skip(objection)
         choice = choose(run)
-        frame = run.frames[choice.frames[0]]
-        working = working_frame(frame, run.field)
-        mask = working.mask_to_source(vessel_mask(self._detail(working.image).probability, working.field))
-        if mask.mean() < 0.01:
-            return Skip("no contrast-filled vessel in any frame")
-        picture = cv2.cvtColor(to_bytes(frame, run.field), cv2.COLOR_GRAY2RGB)
-        picture[mask] = 0.6 * picture[mask] + (100, 0, 0)
-        region = Region("Coronary arteries", ARTERY, mask, (255, 0, 0))
-        return Findings(
-            choice.frames[0],
-            PROCEDURE,
-            (region,),
-            (Observation(region.label, ARTERY, region=region),),
-            picture,
-            {"key_frames": [index + 1 for index in choice.frames]},
-            {"vessels": mask.astype(np.uint8) * 255, "frames": plot_choice(choice)},
-        )
+        chart = {"frames": plot_choice(choice)} if len(run.frames) > 1 else {}
+        reading = self._analyser.read(run, choice)
+        if isinstance(reading, str):
+            return Skip(reading, chart)
+        return findings(reading, run, chart)
 
     @staticmethod
     def demo() -> Demo:
         from angionode_coronary.phantom import injection
 
-        return Demo(injection(), {}, "Sending a drawn run. Name a DICOM file to see a real one.")
+        note = (
+            "Sending a drawn run. It is no real angiogram, so the gate that skips such runs is off for it alone.\n"
+            "For a real result: angionode demo FILE.dcm"
+        )
+        return Demo(injection(), {"gate": False}, note)

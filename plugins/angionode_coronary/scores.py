@@ -1,5 +1,7 @@
 """Scores of one picture's masks against the truth."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from angionode_coronary.images import Image
@@ -26,3 +28,32 @@ def segment_f1(found: Image, truth: Image) -> float:
 def strict_segment_f1(found: Image, truth: Image) -> float:
     """As `segment_f1`, but 0 if any predicted class is absent from the truth."""
     return segment_f1(found, truth) if set(np.unique(found[found > 0])) <= set(np.unique(truth)) else 0.0
+
+
+def lesion_f1(found: Image, truth: Sequence[Image]) -> float:
+    """Each predicted lesion's best Dice against a true one, summed, over the larger of the two counts."""
+    masks = [found == number for number in np.unique(found[found > 0])]
+    if not masks or not truth:
+        return float(not masks and not truth)
+    return sum(max(dice(mask, each) for each in truth) for mask in masks) / max(len(masks), len(truth))
+
+
+def auroc(probability: Image, truth: Image) -> float:
+    """The chance that a vessel pixel outranks a background pixel, to one part in 4096."""
+    levels = (probability * 4095).astype(int)
+    vessel, background = (np.bincount(levels[side], minlength=4096) for side in (truth, ~truth))
+    return float(vessel @ (np.cumsum(background) - background / 2) / (vessel.sum() * background.sum()))
+
+
+def pixel_metrics(found: Image, truth: Image, probability: Image) -> dict[str, float]:
+    """The ensemble paper's six."""
+    found = found > 0
+    hits = np.sum(found & truth)
+    return {
+        "Dice (F1)": dice(found, truth),
+        "IoU": hits / np.sum(found | truth),
+        "Precision": hits / max(found.sum(), 1),
+        "Sensitivity": hits / truth.sum(),
+        "Specificity": np.sum(~found & ~truth) / np.sum(~truth),
+        "AUROC": auroc(probability, truth),
+    }

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydicom import Dataset, FileDataset, uid
 from pydicom.datadict import dictionary_has_tag, dictionary_VR
+from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_file_meta_info, read_partial
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
@@ -61,7 +62,12 @@ def _check_sequences(dataset: Dataset, depth: int) -> None:
     limits.check("levels of nested sequences", depth, limits.NESTING)
     for tag in list(dataset.keys()):
         raw = dataset.get_item(tag, keep_deferred=True)
-        if raw.is_raw and depth and raw.length != 0xFFFFFFFF and len(raw.value or b"") < raw.length:
+        if (
+            isinstance(raw, RawDataElement)
+            and depth
+            and raw.length != 0xFFFFFFFF
+            and len(raw.value or b"") < raw.length
+        ):
             raise InputError("the header has a malformed sequence item")
         if (raw.VR or (dictionary_has_tag(tag) and dictionary_VR(tag))) == "SQ":
             for item in dataset[tag].value:

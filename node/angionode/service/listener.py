@@ -57,12 +57,15 @@ class Listener:
         entity.require_called_aet = True
         entity.maximum_associations, entity.maximum_pdu_size = ASSOCIATIONS, 2**20
         entity.network_timeout = IDLE_SECONDS
-        handlers = [(evt.EVT_REQUESTED, self._on_request), (evt.EVT_C_STORE, self._on_store)]
-        handlers.append((evt.EVT_REJECTED, self._on_rejected))
+        handlers: list[evt.EventHandlerType] = [
+            (evt.EVT_REQUESTED, self._on_request),
+            (evt.EVT_REJECTED, self._on_rejected),
+            (evt.EVT_C_STORE, self._on_store),
+        ]
         try:
             server = entity.start_server((self._settings.host, self._settings.port), False, evt_handlers=handlers)
-            assert server is not None
-            server.socket.listen(ASSOCIATIONS)
+            assert server is not None and server.socket is not None
+            server.socket.listen(ASSOCIATIONS)  # socketserver's backlog of five would stall a burst of senders
             yield server.server_address[1]
         finally:
             entity.shutdown()
@@ -78,7 +81,7 @@ class Listener:
             self._on_rejected(event)
             event.assoc.kill()
         for context in request.presentation_context_definition_list:
-            context.transfer_syntax = sorted(context.transfer_syntax, key=preference)  # the first is accepted
+            context.transfer_syntax.sort(key=preference)  # the first is accepted
 
     def _on_rejected(self, event: evt.Event) -> None:
         peer = event.assoc.requestor

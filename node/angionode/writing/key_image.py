@@ -19,9 +19,9 @@ def build_key_image(picture: NDArray[Any], source: Source) -> Dataset:
         "PATIENT",
         source.stand_in.StudyInstanceUID,
         patient_orientation=("L", "F"),
-        **source.identity("key image", 9000),  # type: ignore[arg-type]
+        **source.identity("key image", 9000),
     )
-    image.PatientOrientation = ""  # highdicom demands one, but an oblique view has none to give
+    image.PatientOrientation = []  # highdicom demands one, but an oblique view has none to give
     image.Laterality = ""
     image.ImageComments = about.NOTICE
     image.DerivationDescription = f"Frame {source.frame + 1} with the overlay of {source.algorithm}"

@@ -52,7 +52,7 @@ def build_seg(regions: Sequence[Region], source: Source, calibration: Calibratio
         segment_descriptions=[_describe(n, region, source) for n, region in enumerate(regions, 1)],
         content_label="RESEARCH_ONLY",
         content_description=about.NOTICE,
-        **source.identity("SEG", 7000),  # type: ignore[arg-type]
+        **source.identity("SEG", 7000),
     )
     shared = seg.SharedFunctionalGroupsSequence[0]
     if calibration is None:

@@ -9,6 +9,7 @@ import re
 import uuid
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pydicom import DataElement, Dataset, uid
 from pydicom.datadict import dictionary_VR
@@ -72,7 +73,7 @@ class Source:
         instance = (self.header.SOPInstanceUID, text(self.header, "StudyInstanceUID"))
         return derived_uid(*map(str, instance), about.VERSION, self.plugin, self.plugin_version, self.options, role)
 
-    def identity(self, role: str, series_base: int) -> dict[str, object]:
+    def identity(self, role: str, series_base: int) -> dict[str, Any]:
         """The arguments that highdicom's three constructors share."""
         return {
             "series_instance_uid": self.uid(f"{role} series"),

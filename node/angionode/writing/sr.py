@@ -1,5 +1,7 @@
 """The TID 1500 measurement report."""
 
+from typing import Any
+
 import numpy as np
 from highdicom import sr
 from pydicom import Dataset
@@ -8,6 +10,12 @@ from angionode import about
 from angionode.findings import Code, Findings, Measurement, Observation
 from angionode.writing.seg import concept
 from angionode.writing.source import Source, derived_uid
+
+Group = (
+    sr.PlanarROIMeasurementsAndQualitativeEvaluations
+    | sr.VolumetricROIMeasurementsAndQualitativeEvaluations
+    | sr.MeasurementsAndQualitativeEvaluations
+)
 
 COMMENT = Code("121106", "DCM", "Comment")
 DEVICE = Code("121007", "DCM", "Device")
@@ -29,15 +37,15 @@ def _note(name: Code, value: Code | str) -> sr.ContentItem:
     return sr.TextContentItem(concept(name), value, "CONTAINS")
 
 
-def _group(observation: Observation, findings: Findings, source: Source, seg: Dataset) -> sr.ContentSequence:
+def _group(observation: Observation, findings: Findings, source: Source, seg: Dataset) -> Group:
     image = (source.stand_in.SOPClassUID, source.stand_in.SOPInstanceUID, source.frame_numbers)
-    shared = {
+    shared: dict[str, Any] = {
         "tracking_identifier": sr.TrackingIdentifier(source.uid(f"tracking {observation.label}"), observation.label),
         "finding_type": concept(observation.finding),
         "finding_sites": observation.site and [sr.FindingSite(concept(observation.site))],
         "measurements": [_measurement(m) for m in observation.measurements] or None,
     }
-    group: sr.ContentSequence
+    group: Group
     if observation.line:
         # DICOM's coordinates start at the corner of the first pixel, ours at its centre.
         line = sr.ImageRegion("POLYLINE", np.add(observation.line, 0.5), sr.SourceImageForRegion(*image))

@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from angionode.plugin import Network
-from angionode_coronary.images import Image, local_contrast, resize
-from angionode_coronary.vessels.network import sigmoid
+from angionode_coronary.images import Image, local_contrast, resize, sample
+from angionode_coronary.segments.evidence import SHAPE, Evidence, Rules
+from angionode_coronary.vessels.network import Detail, sigmoid
 
 SIZE = 256
 OUTPUTS = ("names", "lesions", "tree", "presence", "left", "filled")
+RULES = Rules(presence=0.5, smallest=150, confident=0.8)
+TREE_LOG_ODDS = -0.5
+LUMEN_LOG_ODDS = -1.2
+"""Under zero, since ARCADE's annotators drew the lumen a little wider than ICA-NJ's."""
+
+
+def lumen(detail: Detail, field: Image) -> Image:
+    """The pixels to be named and measured."""
+    return (detail.logits > LUMEN_LOG_ODDS) & field
 
 
 def anatomy_planes(image: Image, vessels: Image) -> Image:
@@ -19,3 +28,39 @@ def anatomy_planes(image: Image, vessels: Image) -> Image:
     grey = image.astype(np.float32)
     plain = np.clip((grey - grey.mean()) / (grey.std() + 1e-6), -3, 3)
     return np.dstack([0.6 * local_contrast(grey), 4 * vessels, 0.5 * plain])
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """The network's logits. The three maps are coarse; the methods bring them to the working size."""
+
+    names: Image
+    lesions: Image
+    tree: Image
+    presence: Image
+    left: float
+    filled: float
+
+    def lesion_probability(self) -> Image:
+        return sigmoid(resize(self.lesions[0], SHAPE))
+
+    def on_tree(self) -> Image:
+        """Where anything like a vessel is a coronary artery, and not a catheter, a rib or a wire."""
+        return resize(self.tree[0], SHAPE) > TREE_LOG_ODDS
+
+    def evidence(self, lumen: Image) -> Evidence:
+        """Names for the pixels of this mask."""
+        points = np.flatnonzero(lumen)
+        odds = np.exp(self.names - self.names.max(0))
+        presence = np.concatenate([[1], sigmoid(self.presence)])
+        return Evidence(points, sample(odds / odds.sum(0), points), presence, float(sigmoid(np.array(self.left))))
+
+
+class AnatomyNetwork:
+    def __init__(self, path: Path) -> None:
+        self._network = Network(path)
+
+    def __call__(self, image: Image, vessels: Image) -> Anatomy:
+        planes = resize(anatomy_planes(image, vessels), (SIZE, SIZE)).transpose(2, 0, 1)
+        names, lesions, tree, presence, left, filled = (out[0] for out in self._network(planes[None], *OUTPUTS))
+        return Anatomy(names, lesions, tree, presence, float(left), float(filled))

@@ -19,6 +19,11 @@ class Segment:
     meaning: str
 
     @property
+    def rgb(self) -> tuple[int, int, int]:
+        red, green, blue = bytes.fromhex(self.colour[1:])
+        return red, green, blue
+
+    @property
     def artery(self) -> Artery:
         return "right" if self.id in _RIGHT else "left"
 
@@ -34,9 +39,12 @@ SEGMENTS = (
     Segment(3, "3", "distal RCA", ("2",), "#3cb44b", "41879009", "Distal Right Coronary Artery"),
     Segment(4, "4", "right PDA", ("3", "16"), "#42d4f4", "53655008", "Posterior Descending Right Coronary Artery"),
     Segment(20, "16", "right posterolateral", ("3", "4"), "#f032e6", "12800002", "Right posterior AV Coronary Artery"),
-    Segment(21, "16a", "1st right PL branch", ("16",), "#ff9040", "91761002", "1st Right posterolateral Coronary Artery"),
-    Segment(22, "16b", "2nd right PL branch", ("16",), "#6080ff", "91762009", "2nd Right posterolateral Coronary Artery"),
-    Segment(23, "16c", "3rd right PL branch", ("16",), "#c0ffb0", "91763004", "3rd Right posterolateral Coronary Artery"),
+    Segment(21, "16a", "1st right PL branch", ("16",), "#ff9040", "91761002",
+            "1st Right posterolateral Coronary Artery"),
+    Segment(22, "16b", "2nd right PL branch", ("16",), "#6080ff", "91762009",
+            "2nd Right posterolateral Coronary Artery"),
+    Segment(23, "16c", "3rd right PL branch", ("16",), "#c0ffb0", "91763004",
+            "3rd Right posterolateral Coronary Artery"),
     Segment(5, "5", "left main", (), "#ff3030", "3227004", "Left Main Coronary Artery"),
     Segment(6, "6", "proximal LAD", ("5",), "#ffd000", "68787002", f"Proximal {_LAD}"),
     Segment(7, "7", "mid LAD", ("6",), "#20c040", "91748002", f"Mid {_LAD}"),
@@ -69,8 +77,8 @@ CLASSES = len(SEGMENTS) + 1
 MAIN: dict[Artery, tuple[str, ...]] = {"right": ("1", "2", "3"), "left": ("5", "6", "7", "8", "11", "13")}
 """What every heart has, whatever its dominance."""
 
-LOOK_ALIKES = (("9", "9a", "10", "10a"), ("12a", "12b"), ("14", "14a", "14b"), ("16a", "16b", "16c"))
+LOOK_ALIKES = (("9", "9a", "10", "10a"), ("12a", "12b"), ("16a", "16b", "16c"))
 """Branches that differ only in where they leave their artery, from the ostium outwards."""
 
-DOMINANCE: dict[Artery, tuple[str, ...]] = {"right": ("4", "16", "16a", "16b", "16c"), "left": ("15",)}
-"""Segments that exist only when this artery is the dominant one."""
+COUNTERPARTS = (("4", "15"), ("16", "14"))
+"""The same vessel of the inferior wall, as it is called under right and under left dominance."""

@@ -1,7 +1,8 @@
 """The anatomy network's examples. Each data set answers only some of its questions."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -11,6 +12,9 @@ from angionode.plugin import track
 from angionode_coronary import datasets
 from angionode_coronary.degrade import degrade
 from angionode_coronary.images import WORKING_SIZE, Image
+from angionode_coronary.models import checksum
+from angionode_coronary.segments import anatomy
+from angionode_coronary.segments.logic import apply_logic
 from angionode_coronary.segments.syntax import BY_LABEL
 from angionode_coronary.training.warp import view, warp
 from angionode_coronary.vessels.network import DetailNetwork
@@ -37,7 +41,7 @@ class Examples:
     def __init__(self, root: Path, detail: Path, work: Path) -> None:
         self._root = root
         self._network = DetailNetwork(detail)
-        self._cache = work / f"vessels-{hashlib.sha256(detail.read_bytes()).hexdigest()[:12]}"
+        self._cache = work / f"vessels-{checksum(detail)[:12]}"
         self._cache.mkdir(parents=True, exist_ok=True)
 
     def _look(self, picture: Path | Image) -> tuple[Image, Image]:
@@ -86,6 +90,17 @@ class Examples:
             shadow = _shadow(datasets.read_working(angiograms[index].image), rng)
             pictures.append(degrade(chests[rng.integers(len(chests))] * shadow, rng))
         return [Example(*self._look(picture), filled=False) for picture in track(pictures, "Reading negatives")]
+
+
+def pseudo_labelled(examples: Sequence[Example], teacher: anatomy.AnatomyNetwork) -> list[Example]:
+    """With the teacher's names, after the logic tree, wherever it is sure of the side and of most segments."""
+    result = []
+    for example in track(examples, "Naming unlabelled pictures"):
+        evidence = teacher(example.image, example.vessels / np.float32(255)).evidence(example.vessels > 90)
+        naming = apply_logic(evidence, anatomy.RULES)
+        sure = abs((evidence.left or 0) - 0.5) > 0.45 and np.mean([*naming.confidence.values()] or [0]) > 0.8
+        result.append(replace(example, artery=naming.artery, names=naming.labels) if sure else example)
+    return result
 
 
 def _closed(image: Image, size: int) -> Image:

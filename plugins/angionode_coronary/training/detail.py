@@ -1,52 +1,26 @@
 """The detail network: a U-Net that finds the whole tree at 512 pixels, trained on crops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
-import segmentation_models_pytorch as smp
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from angionode.plugin import track
 from angionode_coronary import datasets
 from angionode_coronary.degrade import degrade, random_field
 from angionode_coronary.images import Image, local_contrast
 from angionode_coronary.scores import dice
-from angionode_coronary.training.export import export
 from angionode_coronary.training.loop import Budget, as_batch, fit
 from angionode_coronary.training.warp import view, warp
+from angionode_coronary.vessels.network import DetailNetwork
 
 CROP = 256
 """Smaller crops are cheaper, but lack the context that tells a catheter or a rib from an artery."""
-
-
-def detail_network(pretrained: bool) -> nn.Module:
-    return smp.Unet(
-        "tu-mobilenetv3_large_100.ra_in1k",
-        encoder_depth=4,
-        encoder_weights=pretrained or None,
-        decoder_channels=(64, 32, 24, 16),
-        in_channels=1,
-    )
-
-
-def export_detail(model: nn.Module, path: Path) -> None:
-    """Export the logits and, beside them, the maps that the last layer makes them from."""
-
-    class WithFeatures(nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.encoder, self.decoder, self.segmentation_head = (
-                model.get_submodule(name) for name in ("encoder", "decoder", "segmentation_head")
-            )
-
-        def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-            features = self.decoder(self.encoder(image))
-            return self.segmentation_head(features), features
-
-    export(WithFeatures(), torch.zeros(1, 1, 256, 256), ["logits", "features"], path, any_size=True)
 
 
 @dataclass(frozen=True)
@@ -85,7 +59,36 @@ def vessel_loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
     return 2 * entropy + 1 - (2 * (found * target).sum() + 1) / (found.sum() + target.sum() + 1)
 
 
-def train_detail(model: nn.Module, root: Path, budget: Budget, extra: Sequence[Example] = ()) -> nn.Module:
+def generalised_dice_loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
+    """The paper's loss: vessel and background each weigh by the inverse square of their area."""
+    found, truth = (torch.stack([side * known, (1 - side) * known]).flatten(1) for side in (logits.sigmoid(), target))
+    weights = 1 / (truth.sum(1) ** 2 + 1)
+    return 1 - 2 * (weights * (found * truth).sum(1)).sum() / (weights * (found + truth).sum(1)).sum()
+
+
+def arcade_examples(root: Path, teacher: DetailNetwork) -> list[Example]:
+    """Another hospital's pictures. Labelled arteries are vessel; elsewhere only what the teacher is sure of counts."""
+    examples = []
+    for sample in track(datasets.arcade(root, "syntax", "train")[::3], "Labelling ARCADE"):
+        image, labelled = datasets.read_working(sample.image), (sample.truth() > 0).astype(np.uint8)
+        probability = teacher(image).probability
+        _, pieces = cv2.connectedComponents(((probability > 0.5) | labelled).astype(np.uint8))
+        attached = np.isin(pieces, np.unique(pieces[labelled > 0]))
+        core = cv2.erode(labelled, np.ones((3, 3), np.uint8)) > 0
+        near = cv2.dilate(attached.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
+        target = np.where(core, 255, 255 * probability * near).astype(np.uint8)
+        known = core | (probability > 0.9) & near | (probability < 0.1) & (labelled == 0)
+        examples.append(Example(image, target, known.astype(np.uint8)))
+    return examples
+
+
+def train_detail(
+    model: nn.Module,
+    root: Path,
+    budget: Budget,
+    extra: Sequence[Example] = (),
+    loss: Callable[[Tensor, Tensor, Tensor], Tensor] = vessel_loss,
+) -> nn.Module:
     """Fit on ICA-NJ. A fifth of the crops come from `extra`, where there is any."""
     rng = np.random.default_rng()
     examples = tree_examples(root)
@@ -93,9 +96,9 @@ def train_detail(model: nn.Module, root: Path, budget: Budget, extra: Sequence[E
 
     def batch_loss(model: nn.Module, spent: float) -> Tensor:
         pools = [examples] * 4 + [extra or examples]
-        batch = np.stack([crop(pool[rng.integers(len(pool))], rng) for pool in pools])
+        batch = np.stack([crop(pool[int(rng.integers(len(pool)))], rng) for pool in pools])
         image, target, known = (as_batch(batch[:, i : i + 1].copy()) for i in range(3))
-        return vessel_loss(model(image).float(), target, known)
+        return loss(model(image).float(), target, known)
 
     def validate(model: nn.Module) -> float:
         scores = []

@@ -14,9 +14,8 @@ from torch import Tensor, nn
 HALF = ".fp16"
 
 
-def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path, any_size: bool = False) -> None:
+def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path) -> None:
     """Write the graph with its large weights stored as float16. ONNX Runtime widens and folds them on loading."""
-    axes = {0: "batch", 2: "rows", 3: "columns"} if any_size else {0: "batch"}
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -25,7 +24,7 @@ def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path
             buffer,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=list(outputs),
-            dynamic_axes={"image": axes},
+            dynamic_axes={"image": {0: "batch"}},
             opset_version=17,
             do_constant_folding=False,
             dynamo=False,

@@ -16,7 +16,6 @@ from angionode_coronary.training.muon import Muon, suits_muon
 
 log = logging.getLogger(__name__)
 
-CHECK_MINUTES = 8
 SAVE_SECONDS = 120
 
 
@@ -27,6 +26,9 @@ class Budget:
     minutes: float
     checkpoint: Path
     learning_rate: float = 2e-3
+    check_minutes: float = 8
+    patience: int | None = None
+    """Stop early after this many checks with no better score, and return the best weights."""
 
 
 def device() -> torch.device:
@@ -59,24 +61,27 @@ def fit(
     average = copy.deepcopy(model).eval()
     adam = torch.optim.AdamW([p for p in model.parameters() if not suits_muon(p)], weight_decay=0, fused=True)
     muon = Muon([p for p in model.parameters() if suits_muon(p)], weight_decay=0.05)
+    best = copy.deepcopy(average) if budget.patience else average
     parts: dict[str, nn.Module | torch.optim.Optimizer] = {
         "model": model,
         "average": average,
         "adam": adam,
         "muon": muon,
+        "best": best,
     }
     spent, steps = 0.0, 0
+    scores: list[float] = []
     if budget.checkpoint.exists():
         saved = torch.load(budget.checkpoint, map_location=device())
-        spent, steps = saved["spent"], saved["steps"]
+        spent, steps, scores = saved["spent"], saved["steps"], saved["scores"]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
         log.info("resuming %s at %.0f%%", budget.checkpoint, 100 * spent)
     means, weights = ([t for t in m.state_dict().values() if t.is_floating_point()] for m in (average, model))
     mark = last_saved = time.monotonic()
-    recent_loss, checks = 0.0, math.ceil(budget.minutes / CHECK_MINUTES)
+    recent_loss, checks = 0.0, math.ceil(budget.minutes / budget.check_minutes)
     with progress_bar() as bar:
-        task = bar.add_task("Training", total=1, completed=spent)
+        task = bar.add_task("Training", total=1)
         while spent < 1:
             for group in adam.param_groups + muon.param_groups:
                 group["lr"] = budget.learning_rate * min((steps + 1) / 30, 1, 0.02 + (1 - spent) / 0.7)
@@ -98,9 +103,16 @@ def fit(
                 with torch.no_grad():
                     score = validate(average)
                 log.info("%3.0f%%  step %d  loss %.4f  validation %.4f", 100 * min(spent, 1), steps, recent_loss, score)
+                scores.append(score)
+                if budget.patience and score == max(scores):
+                    best.load_state_dict(average.state_dict())
+                elif budget.patience and max(scores[-budget.patience :]) < max(scores):
+                    spent = 1
             if spent >= 1 or now - last_saved > SAVE_SECONDS:
                 state = {name: part.state_dict() for name, part in parts.items()}
-                torch.save({**state, "spent": spent, "steps": steps}, budget.checkpoint.with_suffix(".part"))
+                torch.save(
+                    {**state, "spent": spent, "steps": steps, "scores": scores}, budget.checkpoint.with_suffix(".part")
+                )
                 budget.checkpoint.with_suffix(".part").replace(budget.checkpoint)
                 last_saved = now
-    return average.cpu()
+    return best.cpu()

@@ -30,7 +30,7 @@ Example = tuple[list[Image], Image]
 def yolo_network() -> nn.Module:
     """Class k is ARCADE's category k + 1; the paper's 26th class, stenosis, is never taught."""
     model = SegmentationModel("yolov8n-seg.yaml", ch=1, nc=CLASSES, verbose=False)
-    model.args = get_cfg(overrides={"overlap_mask": False, "cls": 1.0})
+    model.args = get_cfg(overrides={"overlap_mask": False, "cls": 1.0})  # type: ignore[assignment]
     return model
 
 

@@ -8,12 +8,10 @@ import numpy as np
 from angionode.plugin import Network
 from angionode_coronary.images import Image, local_contrast
 
-STRIDE = 32
-
 
 @dataclass(frozen=True)
 class Detail:
-    """For each pixel, the log-odds of vessel, and the decoder's 16 maps (first axis)."""
+    """For each pixel, the log-odds of vessel, and the decoder's 16 maps (first axis), which may be smaller."""
 
     logits: Image
     features: Image
@@ -30,9 +28,8 @@ def sigmoid(logits: Image) -> Image:
 class DetailNetwork:
     def __init__(self, path: Path) -> None:
         self._network = Network(path)
+        self.device = self._network.device
 
     def __call__(self, image: Image) -> Detail:
-        rows, columns = image.shape
-        padded = np.pad(local_contrast(image), ((0, -rows % STRIDE), (0, -columns % STRIDE)))
-        logits, features = self._network(padded[None, None])
-        return Detail(logits[0, 0, :rows, :columns], features[0, :, :rows, :columns])
+        logits, features = self._network(local_contrast(image)[None, None])
+        return Detail(logits[0, 0], features[0])

@@ -1,0 +1,53 @@
+"""Curves as arrays of (x, y) points, and series of values along them."""
+
+import cv2
+import numpy as np
+
+from angionode_coronary.images import Image
+
+
+def smooth(values: Image, sigma: float) -> Image:
+    """Along the first axis. The ends are continued straight, so a curve keeps its length and a taper its slope."""
+    reach = min(int(3 * sigma) + 1, len(values) - 1)
+    padded = np.pad(values.reshape(len(values), -1), ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    blurred = cv2.sepFilter2D(padded.astype(float), -1, np.ones(1), cv2.getGaussianKernel(2 * reach + 1, sigma))
+    return blurred[reach : reach + len(values)].reshape(values.shape)
+
+
+def arc_length(points: Image) -> Image:
+    return np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))])
+
+
+def resample(points: Image, spacing: float) -> Image:
+    """Evenly spaced by the first two columns; further columns are carried along."""
+    along = arc_length(points[:, :2])
+    wanted = np.linspace(0, along[-1], max(round(along[-1] / spacing), 2) + 1)
+    return np.column_stack([np.interp(wanted, along, column) for column in points.T])
+
+
+def normals(points: Image) -> Image:
+    tangents = np.gradient(smooth(points, 2), axis=0)
+    return tangents[:, ::-1] * (1, -1) / (np.hypot(*tangents.T)[:, None] + 1e-9)
+
+
+def bridged(values: Image, valid: Image) -> Image:
+    """The values, with the invalid ones replaced by a line between their valid neighbours."""
+    places = np.arange(len(values))
+    return np.interp(places, places[valid], values[valid]) if valid.any() else values
+
+
+def filled(values: Image, length: int) -> Image:
+    """With every dip shorter than `length` filled to the brim. A taper or a step is left as it is."""
+    padded = np.pad(values, length, "edge").astype(np.float32)[None]
+    return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((1, length | 1), np.uint8))[0, length:-length]
+
+
+def running_median(values: Image, reach: int) -> Image:
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
+    return np.partition(windows, reach, axis=1)[:, reach]
+
+
+def values_at(image: Image, points: Image) -> Image:
+    """The nearest pixel of each point."""
+    columns, rows = np.clip(np.rint(points).astype(int), 0, np.array(image.shape[::-1]) - 1).T
+    return image[rows, columns]

@@ -1,0 +1,76 @@
+"""The diameter along a vessel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from angionode_coronary.images import Image
+from angionode_coronary.stenosis import curves
+from angionode_coronary.stenosis.sections import Sections, estimate_blur, fit_sections
+
+LONGEST_LESION = 110
+"""In points of a centreline, which lie one working pixel apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Centreline:
+    """Points in source pixels, and a rough radius at each.
+
+    `clear` is False where another vessel joins or crosses, and at the ends. `forks` are the indices where one joins.
+    """
+
+    points: Image
+    radii: Image
+    clear: Image
+    forks: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The lumen's centres and diameters. Only the `valid` diameters were measured; the rest are interpolated."""
+
+    points: Image
+    diameters: Image
+    valid: Image
+    forks: tuple[int, ...]
+
+
+def _usual_density(sections: Sections, healthy: Image) -> Image:
+    if healthy.sum() < 3:
+        return np.maximum(curves.running_median(sections.density, 20), 1e-5)
+    local = curves.running_median(sections.density[healthy], 20)
+    return np.maximum(np.interp(np.arange(len(healthy)), np.flatnonzero(healthy), local), 1e-5)
+
+
+def measure_profiles(image: Image, lines: Sequence[Centreline], scale: float) -> list[Profile]:
+    """Centre each line on its lumen, learn the blur and the contrast's density, then measure. All lines at once."""
+    if not lines:
+        return []
+    ends = np.cumsum([len(line.points) for line in lines])[:-1]
+    healthy_radii = [curves.filled(curves.bridged(line.radii, line.clear), LONGEST_LESION) for line in lines]
+    expected, clear = np.concatenate(healthy_radii), np.concatenate([line.clear for line in lines])
+    points, normals = [line.points for line in lines], [curves.normals(line.points) for line in lines]
+
+    def fit(blur: float, density: Image | None = None, searching: bool = False) -> list[Sections]:
+        whole = fit_sections(image, np.vstack(points), np.vstack(normals), expected, blur, density, searching)
+        return [Sections(*parts) for parts in zip(*(np.split(v, ends) for v in vars(whole).values()), strict=True)]
+
+    for index, (line, rough) in enumerate(zip(lines, fit(round(max(scale, 1), 1), searching=True), strict=True)):
+        offsets = curves.running_median(curves.bridged(rough.offset, line.clear & (rough.fit > 0.3)), 2)
+        points[index] = curves.smooth(line.points + offsets[:, None] * normals[index], 2.5)
+        normals[index] = curves.normals(points[index])
+    blur = estimate_blur(image, np.vstack(points), np.vstack(normals), expected * (0.01 + clear), scale)
+    densities = []
+    for line, free in zip(lines, fit(blur), strict=True):
+        good = line.clear & (free.fit > 0.5)
+        radii = curves.running_median(curves.bridged(free.radius, good), 3)
+        densities.append(_usual_density(free, good & (radii > 0.85 * curves.filled(radii, LONGEST_LESION))))
+    profiles = []
+    for line, centres, final, usual in zip(lines, points, fit(blur, np.concatenate(densities)), densities, strict=True):
+        # A tight lumen is faint and fits poorly, yet is measured; a wide section that fits poorly is an overlap.
+        tight = final.radius < 0.6 * curves.filled(curves.running_median(final.radius, 3), LONGEST_LESION)
+        valid = line.clear & ((final.fit > 0.6) | tight) & ((final.density < 1.6 * usual) | tight)
+        diameters = curves.smooth(curves.running_median(curves.bridged(2 * final.radius, valid), 1), 1.6)
+        profiles.append(Profile(centres, diameters, valid, line.forks))
+    return profiles

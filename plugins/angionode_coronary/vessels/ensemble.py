@@ -1,0 +1,55 @@
+"""Tree models decide the pixels of which the network is unsure."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from angionode.plugin import Network
+from angionode_coronary.images import Image
+from angionode_coronary.models import Models, checksum
+from angionode_coronary.vessels.features import Features
+from angionode_coronary.vessels.network import Detail
+from angionode_coronary.working import WorkingFrame
+
+log = logging.getLogger(__name__)
+
+UNSURE = 2.5
+"""Log-odds within which the trees are asked: a probability of 8-92%."""
+
+
+def unsure_pixels(detail: Detail, field: Image) -> Image:
+    return (np.abs(detail.logits) < UNSURE) & field
+
+
+def decide(probability: Image, asked: Image, features: Features, classify: Callable[[Image], Image]) -> Image:
+    """Overwrite the probability of the asked pixels. The trees never saw a bright one, so those are background."""
+    probability[asked] = 0
+    points = np.flatnonzero(asked & ~features.bright())
+    if len(points):
+        probability.flat[points] = classify(features.at(points))
+    return probability
+
+
+class Trees:
+    """Compiled trees, whose output is calibrated so that 0.5 is the threshold."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def __call__(self, features: Image) -> Image:
+        return self._network(np.ascontiguousarray(features, np.float32))[0][:, 0]
+
+    def refine(self, frame: WorkingFrame, detail: Detail, catheter: float) -> Image:
+        """The vessel probability of every pixel."""
+        features = Features(frame.image, frame.field, detail, catheter)
+        return decide(detail.probability, unsure_pixels(detail, frame.field), features, self)
+
+
+def load_trees(models: Models, device: str) -> Trees | None:
+    """None if they were fitted on the features of another detail network than the one in use."""
+    network = Network(models.path("trees-tensor" if device == "CUDA" else "trees"))
+    if network.metadata["detail"] == checksum(models.path("detail")):
+        return Trees(network)
+    log.warning("the trees were fitted on another detail network, so it works alone; run `angionode train trees`")
+    return None

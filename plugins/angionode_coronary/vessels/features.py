@@ -1,0 +1,61 @@
+"""The ensemble's features at chosen pixels. Training and inference both call `Features.at`."""
+
+import numpy as np
+
+from angionode_coronary.images import WORKING_SIZE, Image, resize, sample
+from angionode_coronary.vessels import filters, preprocess
+from angionode_coronary.vessels.network import Detail
+from angionode_coronary.vessels.pyramid import Pyramid
+
+PROFILES = ("Frangi", "matched", "gradient", "granular", "Gabor")
+FILTER_NAMES = (*(f"{name} {part}" for name in PROFILES for part in ("max", "mean", "variance", "IQR")), "confidence")
+NAMES = (*FILTER_NAMES, *(f"decoder {number}" for number in range(1, 17)), "network log-odds")
+"""The paper's 37, and the network's own answer: its decoder maps are at half size and do not hold the last word."""
+
+GRID = 16
+LINEAR, MORPHOLOGICAL = 2.6, 5.0
+"""The least width, in pixels of a pyramid level, at which each kind of filter is still accurate."""
+
+
+def z_profile(responses: Image) -> Image:
+    """Maximum, mean, variance and interquartile range over the scales: (point, scale) to (point, 4)."""
+    ranked = np.sort(np.ascontiguousarray(responses), axis=1)
+    count = ranked.shape[1]
+    low, high = (np.maximum(1 - np.abs(np.arange(count) - share * (count - 1)), 0) for share in (0.25, 0.75))
+    mean, spread = (ranked @ weights.astype(np.float32) for weights in (np.full(count, 1 / count), high - low))
+    return np.column_stack([ranked[:, -1], mean, np.einsum("ps,ps->p", ranked, ranked) / count - mean**2, spread])
+
+
+class Features:
+    def __init__(self, image: Image, field: Image, detail: Detail, catheter: float) -> None:
+        widths = preprocess.scales(catheter)
+        clean = Pyramid(preprocess.denoised(image))
+        enhanced = Pyramid(preprocess.top_bottom_hat(clean, widths))
+        diffused = Pyramid(preprocess.diffused(clean.levels[0], catheter))
+        matched = [filters.matched(*clean.at(width, LINEAR)) for width in widths]
+        self._maps = [
+            [filters.frangi(*diffused.at(width, LINEAR)) for width in widths],
+            matched,
+            [filters.gradient_magnitude(*clean.at(width, LINEAR)) for width in widths],
+            [enhanced.levels[0], *(filters.closing(*enhanced.at(width, MORPHOLOGICAL)) for width in widths)],
+            [filters.gabor(*enhanced.at(width, LINEAR)) for width in widths],
+            [filters.confidence(*clean.at(width, LINEAR), depth) for width, depth in zip(widths, matched, strict=True)],
+        ]
+        self._detail = detail
+        on_grid = np.zeros_like(field)
+        on_grid[GRID // 2 :: GRID, GRID // 2 :: GRID] = True
+        self._grid = np.flatnonzero(on_grid & field if (on_grid & field).any() else on_grid)
+        self._enhanced = resize(enhanced.levels[0], (WORKING_SIZE, WORKING_SIZE))
+
+    def bright(self) -> Image:
+        """Pixels above the enhanced picture's median. Floats do not saturate, so there is no peak to leave out."""
+        return self._enhanced > np.median(self._enhanced.flat[self._grid])
+
+    def at(self, points: Image) -> Image:
+        """(point, feature) in the order of NAMES. The 37 are standardised by their values on a grid over the field."""
+        both = np.concatenate([self._grid, points])
+        frangi, matched, gradient, closings, gabor, confidence = (sample(maps, both) for maps in self._maps)
+        profiles = [z_profile(each) for each in (frangi, matched, gradient, np.diff(closings, axis=1), gabor)]
+        values = np.hstack([*profiles, confidence.max(1, keepdims=True), sample(self._detail.features, both)])
+        usual, wanted = values[: len(self._grid)], values[len(self._grid) :]
+        return np.column_stack([(wanted - usual.mean(0)) / (usual.std(0) + 1e-6), self._detail.logits.flat[points]])

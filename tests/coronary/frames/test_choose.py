@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from angionode.plugin import Run
+from angionode_coronary import datasets as data
+from angionode_coronary.evaluation.bench import as_run
+from angionode_coronary.evaluation.runs import VARIATIONS
+from angionode_coronary.frames.choose import choose
+from angionode_coronary.phantom import BEAT, injection
+
+
+@pytest.fixture(scope="module")
+def drawn():
+    return injection(72)
+
+
+def test_key_frames_are_filled_and_from_different_heartbeats(drawn):
+    frames = choose(Run(drawn, (512, 512), 15)).frames
+    assert len(frames) == 3
+    assert all(29 <= frame <= 62 for frame in frames)
+    assert np.diff(sorted(frames)).min() > 0.7 * BEAT
+
+
+def test_r_waves_are_preferred(drawn):
+    r_waves = tuple(range(4, 72, BEAT))
+    assert choose(Run(drawn, (512, 512), 15, r_waves)).frames[0] in r_waves
+
+
+def test_gain_and_offset_change_nothing(drawn):
+    deep = drawn.astype(np.uint16) * 12 + 300
+    assert choose(Run(deep, (512, 512), 15)).frames == choose(Run(drawn, (512, 512), 15)).frames
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 30])
+def test_a_blank_run_still_gets_a_frame(count):
+    assert choose(Run(np.zeros((count, 64, 80), np.uint8), (64, 80))).frames[0] == 0
+
+
+def test_the_real_run_is_picked_at_an_r_wave_with_and_without_its_ecg(real_run):
+    assert choose(real_run).frames[0] in (52, 76)
+    assert min(abs(choose(replace(real_run, r_waves=())).frames[0] - wave) for wave in (52, 76)) <= 2
+
+
+@pytest.mark.parametrize("variation", VARIATIONS, ids=lambda variation: variation.__name__)
+def test_the_cines(datasets, variation):
+    rng, right = np.random.default_rng(0), 0
+    for cine in data.cines(datasets):
+        frames, wanted = variation(cine, [data.read_grey(path) for path in cine.frames], rng)
+        right += choose(as_run(frames)).frames[0] in wanted
+    assert right >= (25 if variation.__name__ == "shaken" else 28)
