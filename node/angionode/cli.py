@@ -140,8 +140,9 @@ def main() -> None:
     for entry in entry_points(group="angionode.commands"):
         app.add_typer(entry.load())
     logs.configure(logging.WARNING)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # file names are any bytes
     try:
         app(prog_name=about.NAME)
-    except AngionodeError as error:
+    except (AngionodeError, OSError) as error:
         print(f"{about.NAME}: {error}", file=sys.stderr)
         sys.exit(2)

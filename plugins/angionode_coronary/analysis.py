@@ -111,4 +111,4 @@ class Analyser:
             key_frames = choice.frames[place:]
             lesions = self.lesions(look, lumen, naming, [run.frames[other] for other in key_frames[1:]])
             return Reading(look, key_frames, vessels, naming, lesions)
-        return objections[0]
+        return gate.NO_INJECTION if choice.steady else objections[0]

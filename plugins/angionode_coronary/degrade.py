@@ -54,12 +54,19 @@ def regraded(image: Image, strength: float, rng: Generator) -> Image:
     return 255 * cv2.pow(np.clip(image, 0, 255) / 255, gamma)
 
 
+def shaded(image: Image, strength: float, rng: Generator) -> Image:
+    """An image intensifier's range: burnt-out lung beside a nearly black spine."""
+    light = cv2.resize(rng.standard_normal((3, 4), np.float32), image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return np.minimum(image * np.exp(np.float32(0.3 + 0.6 * strength) * light), 255)
+
+
 Degradation = Callable[[Image, float, Generator], Image]
 
 CHANCES: dict[Degradation, float] = {
     faint: 0.25,
     subtracted: 0.06,
     regraded: 0.5,
+    shaded: 0.2,
     blurred: 0.2,
     small: 0.25,
     noisy: 0.4,

@@ -9,7 +9,7 @@ import numpy as np
 from angionode_coronary.analysis import Reading
 from angionode_coronary.drawing import Colour, text_size, write
 from angionode_coronary.images import WORKING_SIZE, Image, resize
-from angionode_coronary.report import LESION_COLOUR, NONE_DETECTED, TREE_COLOUR, lesion_sentence, not_assessed_sentence
+from angionode_coronary.report import LESION_COLOUR, NONE_DETECTED, lesion_sentence, not_assessed_sentence
 from angionode_coronary.segments.syntax import BY_ID
 from angionode_coronary.stenosis import curves
 from angionode_coronary.stenosis.narrowing import Narrowing
@@ -117,7 +117,13 @@ def draw_overlay(reading: Reading, summary: dict[str, Any], field: Image) -> Ima
     grey = resize(to_bytes(look.source, field), tuple(round(n * zoom) for n in look.source.shape))
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
     segments = [BY_ID[each["id"]] for each in summary["segments"]]
-    _outline(picture, reading.vessels & (cv2.dilate(labels, np.ones((5, 5), np.uint8)) == 0), TREE_COLOUR)
+    unnamed = np.zeros_like(picture)
+    _outline(unnamed, reading.vessels & (cv2.dilate(labels, np.ones((5, 5), np.uint8)) == 0), (150, 150, 150))
+    # Unnamed branches are outlined in light on dark ground, and in dark on bright lung.
+    picture = cv2.add(picture, unnamed)
+    cv2.subtract(
+        cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), unnamed, picture, (cv2.blur(grey, (31, 31)) > 165).view(np.uint8)
+    )
     for segment in segments:
         _outline(picture, labels == segment.label, segment.rgb)
     labeller = _Labeller(picture, reading.vessels)

@@ -37,6 +37,7 @@ CALIBRATIONS: dict[str, Code | str] = {
 }
 PERCENT, MM, PIXELS = Code("%", "UCUM", "%"), Code("mm", "UCUM", "mm"), Code("{pixels}", "UCUM", "pixels")
 
+SHOWN_PERCENT = 20
 NONE_DETECTED = "Stenoses: none detected in the segments assessed."
 TREE_COLOUR, LESION_COLOUR = (200, 200, 200), (255, 255, 255)
 BLANK: dict[str, Any] = {"artery": None, "key_frames": [], "segments": [], "not_assessed": [], "lesions": []}
@@ -60,11 +61,12 @@ def _lesion(lesion: Lesion, reading: Reading, calibration: Calibration | None) -
     record = figures(lesion.narrowing, lesion.centre, reading.look.index, calibration, segment)
     percents = [round(each, 1) for each in (lesion.narrowing.percent, *lesion.others)] if lesion.narrowing else []
     alone = "seen on only one key frame" if lesion.checked else "measured on one frame only"
+    confirmed = max(lesion.others, default=0) >= SHOWN_PERCENT
     return {
         **record,
         "percent_by_frame": percents,
         "occlusion": lesion.occlusion,
-        "note": lesion.note or (None if lesion.others else alone),
+        "note": lesion.note or (None if confirmed else alone),
     }
 
 

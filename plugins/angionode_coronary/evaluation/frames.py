@@ -38,6 +38,10 @@ def gate(bench: Bench) -> None:
         group = "left out of training" if cine.patient in datasets.HELD_OUT_CINE_PATIENTS else "in training"
         empty = [datasets.read_grey(path) for path in cine.frames[: cine.last_empty]]
         skipped[f"Runs of empty frames, patients {group}"].append(bench.read(*empty) is None)
+    for cine in datasets.cines(bench.root):
+        if cine.patient in datasets.HELD_OUT_CINE_PATIENTS:
+            puff = [datasets.read_grey(path) for path in cine.frames[: min(cine.last_empty + 2, cine.first_filled - 7)]]
+            skipped["Runs cut after the first puff, patients left out of training"].append(bench.read(*puff) is None)
     for picture in track(datasets.not_coronary(bench.root), "Other pictures"):
         image = datasets.read_grey(picture.image)
         held_out = picture.source in datasets.HELD_OUT_SOURCES

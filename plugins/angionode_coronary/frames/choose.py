@@ -9,18 +9,23 @@ from angionode_coronary.frames.signals import Signals, measure
 from angionode_coronary.images import Image
 
 KEY_FRAMES = 3
+INJECTION = 1.5
 USUAL_FRAME_RATE = 15.0
 BEAT_SECONDS = (0.4, 1.6)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`frames` are indices, best first, each from another heartbeat. `filling` runs from 0 to 1 over the run."""
+    """`frames` are indices, best first, each from another heartbeat. `filling` runs from 0 to 1 over the run.
+
+    A `steady` run shows no contrast arriving or leaving.
+    """
 
     frames: tuple[int, ...]
     filling: Image
     motion: Image
     r_waves: tuple[int, ...] = ()
+    steady: bool = False
 
 
 def _running_mean(values: Image, width: float) -> Image:
@@ -58,20 +63,21 @@ def choose(run: Run) -> Choice:
         return Choice((0,), np.ones(1), np.zeros(1))
     signals = measure(run)
     exposed = signals.contrast > 0
-    steady = np.minimum(signals.contrast, 1.05 * _running_median(signals.contrast))  # one odd frame is no injection
-    empty = steady[exposed].min() if exposed.any() else 0
-    filling = np.clip((steady - empty) / (steady.max() - empty + 1e-9), 0, 1)
+    level = np.minimum(signals.contrast, 1.05 * _running_median(signals.contrast))  # one odd frame is no injection
+    empty = level[exposed].min() if exposed.any() else 0
+    filling = np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1)
     beat = beat_length(run, signals.thumbnails[filling > 0.3])
-    filled = filling >= min(0.7, filling.max())
+    filled = filling >= min(0.55, filling.max())
 
     def relative(values: Image) -> Image:
         return values / (np.median(values[filled]) + 1e-9) - 1
 
     score = (
-        0.6 * filling
-        + 0.4 * _running_mean(filling, beat / 2)
+        0.3 * filling
+        + 0.7 * _running_mean(filling, beat)
+        + 0.3 * np.minimum(filling, np.append(filling[1:], filling[-1]))  # wash-out has not begun
         - 0.04 * np.minimum(relative(signals.motion), 1)
-        - 0.10 * relative(_running_mean(signals.motion, beat))
+        - 0.07 * relative(_running_mean(signals.motion, beat))
         + 1.0 * np.clip(relative(signals.sharpness), -0.5, 0.15)
         - 0.5 * signals.cut_off
         + (0.25 if run.r_waves else 0.1) * _end_diastole(run, signals, beat)
@@ -80,4 +86,4 @@ def choose(run: Run) -> Choice:
     for frame in np.argsort(-score, kind="stable"):
         if filled[frame] and len(frames) < KEY_FRAMES and all(abs(frame - other) > 0.7 * beat for other in frames):
             frames.append(int(frame))
-    return Choice(tuple(frames), filling, signals.motion, run.r_waves)
+    return Choice(tuple(frames), filling, signals.motion, run.r_waves, level.max() < INJECTION * empty)

@@ -8,8 +8,8 @@ from angionode_coronary.images import Image
 FILLED_LOG_ODDS = 0.0
 LEAST_VESSEL_SHARE = 0.004
 
-NO_INJECTION = "no injection: no frame shows a contrast-filled artery"
-NOT_CORONARY = "not a filled coronary artery: a test puff, a wire or balloon, a chamber, the aorta or another body part"
+NO_INJECTION = "no injection: no frame shows a contrast-filled coronary artery"
+NOT_CORONARY = "not coronary: the picture shows no filled coronary artery, but a puff, a device or other anatomy"
 
 # Only parts that rule a coronary run out. Labs leave CHEST, AORTA or a local word on coronary runs too.
 _OTHER_PARTS = re.compile(

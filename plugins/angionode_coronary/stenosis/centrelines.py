@@ -118,7 +118,7 @@ def trace_tree(mask: Image) -> Tree:
         clear = (places > healthy[0] + 2) & (places[::-1] > healthy[-1] + 2)
         for fork in forks:
             clear &= np.abs(places - fork) > 0.6 * healthy[fork] + beside[fork] + 1
-        lines.append(Centreline(points, curves.smooth(widths, 2), clear, forks))
+        lines.append(Centreline(points, curves.smooth(widths, 2), clear, forks, from_mask=True))
         for (index, side), inward in ((chain[0], widths), ((chain[-1][0], 1 - chain[-1][1]), widths[::-1])):
             if not branches[index].nodes[side]:
                 tips.append((*branches[index].outward(side), float(np.median(inward[:12]))))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from angionode.plugin import Calibration
@@ -82,7 +83,9 @@ def narrowing_at(profile: Profile, narrowest: int) -> Narrowing | None:
 
 def depth(profile: Profile) -> Image:
     """From 0 to 1: how far each measured point dips. A taper, a step and a vessel's end are no dips."""
-    return np.maximum(1 - profile.diameters / _envelope(profile), 0) * profile.valid
+    # At the edge of an unmeasured stretch, the diameter is already disturbed by whatever spoils that stretch.
+    inner = cv2.erode(profile.valid.view(np.uint8)[None], np.ones((1, 5), np.uint8))[0]
+    return np.maximum(1 - profile.diameters / _envelope(profile), 0) * inner
 
 
 def tightest(profile: Profile, within: Image | None = None) -> Narrowing | None:

@@ -14,7 +14,6 @@ from angionode_coronary.stenosis.profile import Centreline, measure_profiles
 SIZE, PATCH, SEARCH = 256, 22, 28
 """Matching is done at this size, with a patch and a search of these half-widths."""
 LIKENESS = 0.6
-SHOWN_PERCENT = 20
 FLANK = 40
 
 
@@ -57,12 +56,16 @@ def remeasure(narrowing: Narrowing, matcher: Matcher, scale: float) -> Narrowing
     )
     forks = tuple(fork - first for fork in profile.forks if first <= fork <= last)
     line = Centreline(points, narrowing.reference[places] / 2, profile.valid[places], forks)
-    return tightest(measure_profiles(matcher.second, [line], scale)[0], np.abs(places - narrowing.narrowest) <= 10)
+    again = tightest(measure_profiles(matcher.second, [line], scale)[0], np.abs(places - narrowing.narrowest) <= 10)
+    if again is None or again.profile.valid.sum() < 0.7 * line.clear.sum():
+        return None
+    # A healthy lumen of another calibre means that the line has landed on another vessel, or on an overlap.
+    calibre = again.reference[again.narrowest] / narrowing.reference[narrowing.narrowest]
+    return again if 0.75 < calibre < 1.33 else None
 
 
 def checked_on(lesion: Lesion, matchers: list[Matcher], scale: float) -> Lesion:
     if lesion.narrowing is None:
         return lesion
     again = [remeasure(lesion.narrowing, matcher, scale) for matcher in matchers]
-    shown = tuple(each.percent for each in again if each and each.percent >= SHOWN_PERCENT)
-    return replace(lesion, others=shown, checked=len(matchers))
+    return replace(lesion, others=tuple(each.percent for each in again if each), checked=len(matchers))

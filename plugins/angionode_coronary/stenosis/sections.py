@@ -64,12 +64,12 @@ def _templates(step: float, blur: float, searching: bool) -> _Templates:
 
 
 def _profiles(image: Image, points: Image, normals: Image, places: Image, spread: float) -> Image:
-    """Grey values across the vessel, averaged over three parallel lines."""
+    """Grey values across the vessel, averaged over five parallel lines."""
     across = points[:, None] + places[None, :, None] * normals[:, None]
     along = (normals[:, ::-1] * (spread, -spread))[:, None]
-    lines = np.float32(np.concatenate([across - along, across, across + along], axis=1))
+    lines = np.float32(np.concatenate([across + k * along for k in range(-2, 3)], axis=1))
     values = cv2.remap(image, lines, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    return values.reshape(len(points), 3, -1).mean(1)
+    return values.reshape(len(points), 5, -1).mean(1)
 
 
 def _fit(profiles: Image, templates: _Templates, expected: Image | None) -> Image:
@@ -111,7 +111,7 @@ def fit_sections(
     result = np.zeros((len(points), 4))
     for step in np.unique(steps):
         group, templates = steps == step, _templates(float(step), blur, searching)
-        profiles = _profiles(image, points[group], normals[group], templates.places * step, max(step, 1))
+        profiles = _profiles(image, points[group], normals[group], templates.places * step, max(0.8 * step, 1))
         expected = None if density is None else density[group] * step
         result[group] = _fit(profiles, templates, expected) * (step, step, 1 / step, 1)
     return Sections(*result.T)

@@ -16,10 +16,11 @@ from angionode_coronary.models import checksum
 from angionode_coronary.segments import anatomy
 from angionode_coronary.segments.logic import apply_logic
 from angionode_coronary.segments.syntax import BY_LABEL
+from angionode_coronary.training.drawn_negatives import chamber, intervention
 from angionode_coronary.training.warp import view, warp
 from angionode_coronary.vessels.network import DetailNetwork
 
-COMPOSITES = 200
+COMPOSITES, DRAWN = 200, 90
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Examples:
         ]
 
     def negatives(self) -> list[Example]:
-        """Empty frames, first puffs, other body parts, and their vessels laid over an empty chest."""
+        """Empty frames, first puffs, other body parts; and their vessels, or drawn devices, over an empty chest."""
         rng = np.random.default_rng(0)
         cines = self._cines()
         others = [p for p in datasets.not_coronary(self._root) if p.source not in datasets.HELD_OUT_SOURCES]
@@ -89,7 +90,14 @@ class Examples:
         for index in rng.choice(len(angiograms), COMPOSITES, p=weights / weights.sum()):
             shadow = _shadow(datasets.read_working(angiograms[index].image), rng)
             pictures.append(degrade(chests[rng.integers(len(chests))] * shadow, rng))
-        return [Example(*self._look(picture), filled=False) for picture in track(pictures, "Reading negatives")]
+        for draw in (intervention, intervention, chamber) * (DRAWN // 3):
+            pictures.append(degrade(chests[rng.integers(len(chests))] * np.exp(-draw(rng)), rng))
+        examples = [Example(*self._look(picture), filled=False) for picture in track(pictures, "Reading negatives")]
+        # Real trees on their heads differ from the positives in shape alone, so no source can give them away.
+        for sample in datasets.arcade(self._root, "syntax", "train")[::7]:
+            image, vessels = (np.ascontiguousarray(plane[::-1]) for plane in self._look(sample.image))
+            examples.append(Example(image, vessels, filled=False))
+        return examples
 
 
 def pseudo_labelled(examples: Sequence[Example], teacher: anatomy.AnatomyNetwork) -> list[Example]:

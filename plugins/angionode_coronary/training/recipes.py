@@ -78,9 +78,9 @@ class Trainer:
             # Sixteen in all: with fewer, torch runs 1x1 convolutions on one thread without oneDNN.
             pools = [
                 (examples.named("train"), 9),
-                (lesions, 4),
+                (lesions, 3),
                 (examples.other_hospitals(), 2),
-                (examples.negatives(), 1),
+                (examples.negatives(), 2),
             ]
             model = self._start(AnatomyNetwork, "anatomy", fresh)
             budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1e-3)
