@@ -94,8 +94,8 @@ def detail(
 def trees(
     data: Data,
     out: Out = OUT,
-    classifier: Classifier = Classifier.BOOSTED,
-    undersampling: Annotated[Undersampling, typer.Option(help="Includes those before it.")] = Undersampling.INTENSITY,
+    classifier: Classifier = Classifier.DEEP_FOREST,
+    undersampling: Annotated[Undersampling, typer.Option(help="Includes those before it.")] = Undersampling.NONE,
     ablation: Annotated[bool, typer.Option("--ablation", help="Score every combination, and save none.")] = False,
 ) -> None:
     """The vessel ensemble's trees, on the current detail network's features."""

@@ -84,6 +84,7 @@ def choose(run: Run) -> Choice:
     )
     frames: list[int] = []
     for frame in np.argsort(-score, kind="stable"):
-        if filled[frame] and len(frames) < KEY_FRAMES and all(abs(frame - other) > 0.7 * beat for other in frames):
+        as_full = filling[frame] >= 0.8 * filling[frames[0]] if frames else filled[frame]
+        if as_full and len(frames) < KEY_FRAMES and all(abs(frame - other) > 0.7 * beat for other in frames):
             frames.append(int(frame))
     return Choice(tuple(frames), filling, signals.motion, run.r_waves, level.max() < INJECTION * empty)

@@ -1,8 +1,10 @@
 """The anatomy network at inference: names, side, lesions and the gate, from one look at the whole frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from angionode.plugin import Network
@@ -11,9 +13,11 @@ from angionode_coronary.segments.evidence import SHAPE, Evidence, Rules
 from angionode_coronary.vessels.network import Detail, sigmoid
 
 SIZE = 256
+VIEWS = ((0.0, 1.0), (7.0, 0.92), (-7.0, 1.04))
+"""Degrees and zoom."""
 OUTPUTS = ("names", "lesions", "tree", "presence", "left", "filled")
-RULES = Rules(presence=0.5, smallest=150, confident=0.8)
-TREE_LOG_ODDS = -0.5
+RULES = Rules(presence=0.3, smallest=300, confident=0.8)
+TREE_LOG_ODDS = 0.0
 LUMEN_LOG_ODDS = -1.2
 """Under zero, since ARCADE's annotators drew the lumen a little wider than ICA-NJ's."""
 
@@ -56,11 +60,27 @@ class Anatomy:
         return Evidence(points, sample(odds / odds.sum(0), points), presence, float(sigmoid(np.array(self.left))))
 
 
+def _turned(plane: Image, degrees: float, zoom: float, back: bool = False) -> Image:
+    matrix = cv2.getRotationMatrix2D(((len(plane) - 1) / 2,) * 2, degrees, zoom)
+    if back:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, matrix, plane.shape[:2], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(plane, matrix, plane.shape[:2])
+
+
 class AnatomyNetwork:
-    def __init__(self, path: Path) -> None:
-        self._network = Network(path)
+    def __init__(self, path: Path, views: Sequence[tuple[float, float]] = VIEWS) -> None:
+        self._network, self._views = Network(path), views
 
     def __call__(self, image: Image, vessels: Image) -> Anatomy:
-        planes = resize(anatomy_planes(image, vessels), (SIZE, SIZE)).transpose(2, 0, 1)
-        names, lesions, tree, presence, left, filled = (out[0] for out in self._network(planes[None], *OUTPUTS))
-        return Anatomy(names, lesions, tree, presence, float(left), float(filled))
+        """The mean of the network's logits over the views."""
+        planes = resize(anatomy_planes(image, vessels), (SIZE, SIZE))
+        batch = np.stack([_turned(planes, *view).transpose(2, 0, 1) for view in self._views])
+        *dense, presence, left, filled = self._network(batch, *OUTPUTS)
+        names, lesions, tree = (
+            np.mean(
+                [[_turned(m, *view, back=True) for m in maps] for maps, view in zip(each, self._views, strict=True)], 0
+            )
+            for each in dense
+        )
+        return Anatomy(names, lesions, tree, presence.mean(0), float(left.mean()), float(filled.mean()))

@@ -22,12 +22,12 @@ class Criteria:
     A dip of `alone` percent in a vessel of `alone_width` working pixels needs only the belief `alone_belief`.
     """
 
-    seen: float = 0.3
-    extent: float = 0.3
+    seen: float = 0.5
+    extent: float = 0.45
     weight: float = 0.6
-    reported: float = 0.9
+    reported: float = 0.85
     least_percent: float = 20
-    unmeasured: float = 0.85
+    unmeasured: float = 0.75
     alone: float = 60
     alone_width: float = 9
     alone_belief: float = 0.1

@@ -100,13 +100,12 @@ def train_anatomy(
     pools: Sequence[tuple[Sequence[Example], int]],
     checks: Sequence[Example],
     budget: Budget,
-    from_small: bool = True,
 ) -> nn.Module:
-    """Each batch takes the given number of examples from each pool. Small pictures speed up an early start."""
+    """Each batch takes the given number of examples from each pool. The first half runs on smaller, quicker pictures."""
     rng = np.random.default_rng()
 
     def batch_loss(model: nn.Module, spent: float) -> Tensor:
-        size = 192 if from_small and spent < 0.4 else SIZE
+        size = 192 if spent < 0.5 else SIZE
         samples = [_sample(pool[i], size, rng) for pool, count in pools for i in rng.integers(len(pool), size=count)]
         return _loss(model, {key: as_batch(np.stack([s[key] for s in samples])) for key in samples[0]})
 

@@ -15,7 +15,7 @@ from angionode_coronary.images import WORKING_SIZE, Image
 from angionode_coronary.models import checksum
 from angionode_coronary.segments import anatomy
 from angionode_coronary.segments.logic import apply_logic
-from angionode_coronary.segments.syntax import BY_LABEL
+from angionode_coronary.segments.syntax import BY_ID, BY_LABEL, MAIN
 from angionode_coronary.training.drawn_negatives import chamber, intervention
 from angionode_coronary.training.warp import view, warp
 from angionode_coronary.vessels.network import DetailNetwork
@@ -98,6 +98,13 @@ class Examples:
             image, vessels = (np.ascontiguousarray(plane[::-1]) for plane in self._look(sample.image))
             examples.append(Example(image, vessels, filled=False))
         return examples
+
+
+def favouring_branches(examples: Sequence[Example]) -> list[Example]:
+    """Each picture once more for every side branch that it names: those are rare, and the hard part."""
+    common = {BY_ID[name].label for name in (*MAIN["left"], *MAIN["right"], "4", "16")} | {0}
+    counts = [len(set(np.unique(e.names)) - common) if e.names is not None else 0 for e in examples]
+    return [example for example, count in zip(examples, counts, strict=True) for _ in range(1 + count)]
 
 
 def pseudo_labelled(examples: Sequence[Example], teacher: anatomy.AnatomyNetwork) -> list[Example]:

@@ -13,7 +13,7 @@ from angionode_coronary.segments import anatomy
 from angionode_coronary.segments.enhance import ENHANCEMENTS, ORIGINAL
 from angionode_coronary.training import ablation, trees
 from angionode_coronary.training.anatomy import train_anatomy
-from angionode_coronary.training.anatomy_data import Examples, pseudo_labelled
+from angionode_coronary.training.anatomy_data import Examples, favouring_branches, pseudo_labelled
 from angionode_coronary.training.anatomy_network import AnatomyNetwork
 from angionode_coronary.training.detail import arcade_examples, generalised_dice_loss, train_detail
 from angionode_coronary.training.detail_networks import ARCHITECTURES, export_detail
@@ -74,17 +74,16 @@ class Trainer:
         with self._making("anatomy") as (path, checkpoint):
             lesions = examples.with_lesions("train")
             if not fresh:
-                lesions = pseudo_labelled(lesions, anatomy.AnatomyNetwork(self._current("anatomy")))
-            # Sixteen in all: with fewer, torch runs 1x1 convolutions on one thread without oneDNN.
+                lesions = pseudo_labelled(lesions, anatomy.AnatomyNetwork(self._current("anatomy"), anatomy.VIEWS[:1]))
             pools = [
-                (examples.named("train"), 9),
+                (favouring_branches(examples.named("train")), 10),
                 (lesions, 3),
                 (examples.other_hospitals(), 2),
-                (examples.negatives(), 2),
+                (examples.negatives(), 1),
             ]
             model = self._start(AnatomyNetwork, "anatomy", fresh)
-            budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1e-3)
-            model = train_anatomy(model, pools, examples.named("val")[::2], budget, from_small=fresh)
+            budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1.5e-3)
+            model = train_anatomy(model, pools, examples.named("val")[::2], budget)
             export(model, torch.zeros(1, 3, anatomy.SIZE, anatomy.SIZE), anatomy.OUTPUTS, path)
 
     def yolo(self, minutes: float, separate: bool, fresh: bool) -> None:

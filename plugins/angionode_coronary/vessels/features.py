@@ -1,5 +1,6 @@
 """The ensemble's features at chosen pixels. Training and inference both call `Features.at`."""
 
+import cv2
 import numpy as np
 
 from angionode_coronary.images import WORKING_SIZE, Image, resize, sample
@@ -48,8 +49,12 @@ class Features:
         self._enhanced = resize(enhanced.levels[0], (WORKING_SIZE, WORKING_SIZE))
 
     def bright(self) -> Image:
-        """Pixels above the enhanced picture's median. Floats do not saturate, so there is no peak to leave out."""
-        return self._enhanced > np.median(self._enhanced.flat[self._grid])
+        """Pixels above the enhanced picture's median, with all their neighbours: at half size, edges look bright.
+
+        Floats do not saturate, so there is no peak to leave out first, as the paper did.
+        """
+        darkest_nearby = cv2.erode(self._enhanced, np.ones((7, 7), np.uint8))
+        return darkest_nearby > np.median(self._enhanced.flat[self._grid])
 
     def at(self, points: Image) -> Image:
         """(point, feature) in the order of NAMES. The 37 are standardised by their values on a grid over the field."""
