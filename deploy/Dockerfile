@@ -21,7 +21,7 @@ RUN sed -i 's/"onnxruntime-gpu>/"onnxruntime>/' /source/pyproject.toml \
 
 FROM python
 COPY --from=build /opt/angionode /opt/angionode
-RUN useradd --system --uid 999 angionode && install -d -o angionode -m 700 /var/lib/angionode
+RUN useradd --system --home-dir /var/lib/angionode --uid 999 angionode && install -d -o angionode -m 700 /var/lib/angionode
 USER angionode
 WORKDIR /var/lib/angionode
 ENV PATH=/opt/angionode/bin:$PATH ANGIONODE_DATA_DIR=/var/lib/angionode

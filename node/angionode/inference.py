@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # its own builds report to Microsoft otherwise; read once, on import
+
 import onnxruntime
 from numpy.typing import NDArray
 

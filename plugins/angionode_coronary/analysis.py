@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from angionode.plugin import Run
 from angionode_coronary.frames import gate
 from angionode_coronary.frames.choose import Choice
@@ -98,13 +96,13 @@ class Analyser:
         objections = []
         for place, index in enumerate(choice.frames):
             look = self.look(run, index)
-            filled = look.anatomy.filled if self._options.gate else np.inf
-            if objection := gate.picture_objection(filled, (look.detail.logits > 0) & look.anatomy.on_tree()):
-                objections.append(objection)
-                continue
             vessels = self.vessels(look)
-            if not vessels.any():
-                objections.append(gate.NO_INJECTION)
+            if self._options.gate:
+                objection = gate.picture_objection(look.anatomy.filled, vessels, look.frame.field)
+            else:
+                objection = None if vessels.any() else gate.NO_INJECTION
+            if objection:
+                objections.append(objection)
                 continue
             lumen = anatomy.lumen(look.detail, look.frame.field)
             naming = self.naming(look, lumen)

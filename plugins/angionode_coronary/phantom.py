@@ -31,7 +31,8 @@ def _thickness(reach: float) -> Image:
         path = make_interp_spline(np.linspace(0, 1, len(points)), points)(along)
         # Perfectly even tubes look like catheters, to the detail network too.
         path += 14 * curves.smooth(rng.standard_normal(path.shape), 9) * np.minimum(8 * along, 1)[:, None]
-        narrowing = 1 - 0.6 * np.exp(-(np.hypot(*(path - NARROWEST).T) ** 2) / 300) * (start == 0)
+        narrowest = path[np.hypot(*(path - NARROWEST).T).argmin()]
+        narrowing = 1 - 0.6 * np.exp(-(np.hypot(*(path - narrowest).T) ** 2) / 300) * (start == 0)
         radii = np.interp(along, (0, 1), (first_width, last_width)) * narrowing / 2
         radii *= 1 + 0.2 * curves.smooth(rng.standard_normal(len(path)), 5)
         reached = start + along * (end - start) < reach

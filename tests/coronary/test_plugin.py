@@ -84,10 +84,9 @@ def test_the_manual_names_every_key(drawn):
     assert [key for key in (*drawn.data, *drawn.data["lesions"][0]) if f"`{key}`" not in manual] == []
 
 
-def test_silence_is_never_normal():
-    image = injection()[30]
-    image[200:] = injection()[0][200:]
-    findings = CoronaryPlugin(UNGATED["coronary"]).analyze(still(cv2.GaussianBlur(image, (0, 0), 0.7)))
+def test_silence_is_never_normal(plugin, datasets):
+    """A caudal view, in which the distal LAD is not named."""
+    findings = plugin.analyze(still(data.read_grey(data.cines(datasets)[7].frames[15])))
     notes = " ".join(text for _, text in findings.observations[0].notes)
     assert findings.summary["not_assessed"]
     assert "Not assessed in this view" in notes
@@ -120,7 +119,7 @@ def test_every_sample_file_gives_its_listed_result(datasets, tmp_path):
     assert results.pop("ge-tube-phantom").data["calibration"]["mm_per_pixel"] == pytest.approx([0.2995] * 2, abs=1e-4)
     reasons = {"catheter": "no injection", "siemens": "no injection", "xa": "not coronary", "spacing": "not coronary"}
     for name, result in results.items():
-        assert result.status == "skipped"
+        assert result.status == "skipped", name
         assert result.reason.startswith(reasons.get(name.split("-")[0], "not an X-ray angiography run")), name
         assert not list(result.folder.glob("*.dcm"))
 

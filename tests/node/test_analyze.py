@@ -98,6 +98,13 @@ def test_a_wrong_setup_raises(tmp_path, arguments, message):
         angionode.analyze(save(xa(), tmp_path / "run"), tmp_path / "out", **arguments)
 
 
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    """With telemetry on, it stores a device identifier under the home folder."""
+    script = "from angionode.pipeline import Pipeline; Pipeline(['coronary'], {})"
+    subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_serving_imports_no_training_library():
     script = """
 import sys

@@ -64,7 +64,8 @@ class Listener:
         ]
         try:
             server = entity.start_server((self._settings.host, self._settings.port), False, evt_handlers=handlers)
-            assert server is not None and server.socket is not None
+            assert server is not None
+            assert server.socket is not None
             server.socket.listen(ASSOCIATIONS)  # socketserver's backlog of five would stall a burst of senders
             yield server.server_address[1]
         finally:

@@ -2,11 +2,16 @@
 
 import re
 
+import cv2
+import numpy as np
+
 from angionode.plugin import Run
 from angionode_coronary.images import Image
 
-FILLED_LOG_ODDS = 0.0
-LEAST_VESSEL_SHARE = 0.004
+FILLED_LOG_ODDS = 4.0
+"""Label smoothing holds real arteries near 5.3, so this is no small demand, yet nearly all of them meet it."""
+LEAST_VESSEL_SHARE, LEAST_TRUNK_SHARE = 0.004, 0.007
+_TRUNK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 NO_INJECTION = "no injection: no frame shows a contrast-filled coronary artery"
 NOT_CORONARY = "not coronary: the picture shows no filled coronary artery, but a puff, a device or other anatomy"
@@ -24,7 +29,9 @@ def header_objection(run: Run) -> str | None:
     return None
 
 
-def picture_objection(filled_log_odds: float, vessels: Image) -> str | None:
-    if vessels.mean() < LEAST_VESSEL_SHARE:
-        return NO_INJECTION
-    return NOT_CORONARY if filled_log_odds < FILLED_LOG_ODDS else None
+def picture_objection(filled_log_odds: float, vessels: Image, field: Image) -> str | None:
+    """The network must be sure, and there must be a trunk: wires, capillaries and first puffs have too little."""
+    trunk = cv2.morphologyEx(vessels.view(np.uint8), cv2.MORPH_OPEN, _TRUNK)
+    if filled_log_odds >= FILLED_LOG_ODDS and trunk.sum() >= LEAST_TRUNK_SHARE * field.sum():
+        return None
+    return NO_INJECTION if vessels.sum() < LEAST_VESSEL_SHARE * field.sum() else NOT_CORONARY

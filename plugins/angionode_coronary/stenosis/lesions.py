@@ -37,7 +37,7 @@ class Criteria:
 class Lesion:
     """`mask` is the lumen along it in the working frame; `centre` is in source pixels.
 
-    `others` is its percent stenosis on each other key frame where it could be measured, and `checked` how many were searched.
+    `others` is its percent stenosis on the other key frames that could be measured, of `checked` in all.
     """
 
     mask: Image

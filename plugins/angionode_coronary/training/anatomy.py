@@ -101,7 +101,7 @@ def train_anatomy(
     checks: Sequence[Example],
     budget: Budget,
 ) -> nn.Module:
-    """Each batch takes the given number of examples from each pool. The first half runs on smaller, quicker pictures."""
+    """Each batch takes the given number of examples from each pool. The first half runs on smaller pictures."""
     rng = np.random.default_rng()
 
     def batch_loss(model: nn.Module, spent: float) -> Tensor:
