@@ -63,8 +63,8 @@ def _depth(tube: Tube) -> Image:
     (columns, rows), fine = places[inside].T, fine[inside]
     axis = np.ones((size, size), np.uint8)
     axis[rows, columns] = 0
-    distance, nearest = cv2.distanceTransformWithLabels(axis, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
-    nearest = nearest.astype(int)
+    distance, labels = cv2.distanceTransformWithLabels(axis, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    nearest = np.asarray(labels, int)
     table = np.zeros((nearest.max() + 1, 3))
     table[nearest[rows, columns]] = fine
     near = np.nonzero(distance < FINE * (tube.radii.max() + 1))

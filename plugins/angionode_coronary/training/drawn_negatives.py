@@ -39,7 +39,8 @@ def intervention(rng: np.random.Generator) -> Image:
 def chamber(rng: np.random.Generator) -> Image:
     """The attenuation of a pigtail catheter in a filled ventricle or aortic root."""
     centre, axes = rng.uniform(200, 320, 2), (rng.uniform(160, 330), rng.uniform(110, 200))
-    body = cv2.ellipse(_blank(), (tuple(centre), axes, rng.uniform(20, 70)), (1,), -1)
+    body = _blank()
+    cv2.ellipse(body, (tuple(centre), axes, rng.uniform(20, 70)), (1,), -1)
     ragged = wide_blur(body, 14) + 4 * wide_blur(rng.standard_normal(body.shape, np.float32), 10) > 0.5
     filled = np.sqrt(cv2.distanceTransform(ragged.astype(np.uint8), cv2.DIST_L2, 3))
     outflow = _wandering(np.zeros(2), 350, rng) * (1, -1) + centre
