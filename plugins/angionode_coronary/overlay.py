@@ -118,7 +118,7 @@ def draw_overlay(reading: Reading, summary: dict[str, Any], field: Image) -> Ima
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
     segments = [BY_ID[each["id"]] for each in summary["segments"]]
     unnamed = np.zeros_like(picture)
-    _outline(unnamed, reading.vessels & (cv2.dilate(labels, np.ones((5, 5), np.uint8)) == 0), (150, 150, 150))
+    _outline(unnamed, reading.vessels & (cv2.dilate(labels, np.ones((5, 5), np.uint8)) == 0), (75, 75, 75))
     # Unnamed branches are outlined in light on dark ground, and in dark on bright lung.
     picture = cv2.add(picture, unnamed)
     cv2.subtract(
@@ -126,7 +126,11 @@ def draw_overlay(reading: Reading, summary: dict[str, Any], field: Image) -> Ima
     )
     for segment in segments:
         _outline(picture, labels == segment.label, segment.rgb)
-    labeller = _Labeller(picture, reading.vessels)
+    # Labels keep clear of the lesions' markers as well as of the vessels.
+    taken = reading.vessels.astype(np.uint8)
+    for lesion in reading.lesions:
+        cv2.circle(taken, tuple(np.rint(lesion.centre / look.frame.scale).astype(int)), 24, 1, -1)
+    labeller = _Labeller(picture, taken > 0)
     for number, lesion in enumerate(reading.lesions, 1):
         figure = f"{lesion.narrowing.percent:.0f}%" if lesion.narrowing else "occlusion?" if lesion.occlusion else "?"
         labeller.put(f"Lesion {number}: {figure}", _mark(picture, lesion.centre, lesion.narrowing, zoom), LESION_COLOUR)
