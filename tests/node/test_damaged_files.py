@@ -17,6 +17,9 @@ FILES = 2000
 
 def originals(path):
     described = {
+        "SOPInstanceUID": "1.2.3.4",
+        "SeriesInstanceUID": "1.2.3.5",
+        "StudyInstanceUID": "1.2.3.6",
         "ShutterShape": "CIRCULAR",
         "CenterOfCircularShutter": [32, 40],
         "RadiusOfCircularShutter": 39,

@@ -62,13 +62,8 @@ def _check_sequences(dataset: Dataset, depth: int) -> None:
     limits.check("levels of nested sequences", depth, limits.NESTING)
     for tag in list(dataset.keys()):
         raw = dataset.get_item(tag, keep_deferred=True)
-        if (
-            isinstance(raw, RawDataElement)
-            and depth
-            and raw.length != 0xFFFFFFFF
-            and len(raw.value or b"") < raw.length
-        ):
-            raise InputError("the header has a malformed sequence item")
+        if isinstance(raw, RawDataElement) and raw.length != 0xFFFFFFFF and len(raw.value or b"") < raw.length:
+            raise InputError("the header has a malformed sequence item" if depth else "the header is truncated")
         if (raw.VR or (dictionary_has_tag(tag) and dictionary_VR(tag))) == "SQ":
             for item in dataset[tag].value:
                 _check_sequences(item, depth + 1)

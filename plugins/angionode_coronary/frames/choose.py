@@ -53,7 +53,7 @@ def _end_diastole(run: Run, signals: Signals, beat: float) -> Image:
     """From 0 to 1. Without an ECG: the base of the heart, with its arteries, stands highest just before systole."""
     if run.r_waves:
         away = np.abs(np.arange(len(signals.height))[:, None] - np.array(run.r_waves)).min(1)
-        return np.exp(-((away / max(0.07 * beat, 0.7)) ** 2))
+        return np.exp(-((away / max(0.06 * beat, 0.7)) ** 2))
     rise = signals.height - _running_mean(signals.height, beat / 2)
     return np.clip(rise / 0.015, 0, 1)
 
@@ -77,9 +77,10 @@ def choose(run: Run) -> Choice:
         + 0.7 * _running_mean(filling, beat)
         + 0.3 * np.minimum(filling, np.append(filling[1:], filling[-1]))  # wash-out has not begun
         - 0.04 * np.minimum(relative(signals.motion), 1)
-        - 0.07 * relative(_running_mean(signals.motion, beat))
+        - 0.06 * relative(_running_mean(signals.motion, beat))
         + 1.0 * np.clip(relative(signals.sharpness), -0.5, 0.15)
         - 0.5 * signals.cut_off
+        - 0.03 * np.minimum(np.cumsum(filling > 0.8) / beat, 5)  # later beats bring blush, veins and panning
         + (0.25 if run.r_waves else 0.1) * _end_diastole(run, signals, beat)
     )
     frames: list[int] = []

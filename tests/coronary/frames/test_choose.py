@@ -19,7 +19,8 @@ def drawn():
 def test_key_frames_are_filled_and_from_different_heartbeats(drawn):
     frames = choose(Run(drawn, (512, 512), 15)).frames
     assert len(frames) == 3
-    assert all(29 <= frame <= 62 for frame in frames)
+    assert 29 <= frames[0] <= 58, "every branch is filled"
+    assert all(22 <= frame <= 60 for frame in frames), "the whole trunk is filled"
     assert np.diff(sorted(frames)).min() > 0.7 * BEAT
 
 

@@ -82,7 +82,7 @@ def test_a_wrong_number_of_frames_is_named(path, syntax, stated):
 @pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1])
 def test_every_truncation_is_named(path, syntax):
     whole = save(xa(syntax=syntax), path).read_bytes()
-    for length in [*range(132, 900, 7), *range(900, len(whole) - 8, 997)]:
+    for length in [*range(132, 900), *range(900, len(whole) - 8, 997)]:
         path.write_bytes(whole[:length])
         with pytest.raises(InputError, match="truncated"):
             open_run(path)
