@@ -1,33 +1,46 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t angionode .
-#   docker run -p 11112:11112 -v angionode:/var/lib/angionode angionode \
-#       serve --host 0.0.0.0 --allow PACS@192.0.2.10 --to PACS@192.0.2.10:104
+#   docker build -f deploy/Dockerfile --target cuda -t angionode:cuda .
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS python
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends python3 python3-venv ca-certificates \
-    && rm -rf /var/lib/apt/lists/*
+    && apt-get install -y --no-install-recommends python3 ca-certificates \
+    && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 
-FROM python AS build
+FROM python AS source
+RUN apt-get update && apt-get install -y --no-install-recommends python3-venv && python3 -m venv /opt/angionode
 COPY pyproject.toml README.md LICENSE /source/
 COPY node /source/node
 COPY plugins /source/plugins
 COPY onnx_models /source/onnx_models
-# This image is for the CPU, where the CUDA build of ONNX Runtime is dead weight.
-RUN sed -i 's/"onnxruntime-gpu>/"onnxruntime>/' /source/pyproject.toml \
-    && python3 -m venv /opt/angionode \
-    && /opt/angionode/bin/pip install --no-cache-dir /source
 
-FROM python
-COPY --from=build /opt/angionode /opt/angionode
-RUN useradd --system --home-dir /var/lib/angionode --uid 999 angionode && install -d -o angionode -m 700 /var/lib/angionode
-USER angionode
+FROM source AS build-cpu
+# The CUDA build of ONNX Runtime would be dead weight here, and so are the libraries' own tests.
+RUN sed -i 's/"onnxruntime-gpu>/"onnxruntime>/' /source/pyproject.toml \
+    && /opt/angionode/bin/pip install --no-cache-dir /source \
+    && find /opt/angionode -type d -name tests -prune -exec rm -r {} +
+
+FROM source AS build-cuda
+# CUDA and cuDNN come as wheels, so the host needs only NVIDIA's driver and container toolkit.
+RUN /opt/angionode/bin/pip install --no-cache-dir "/source[gpu]"
+
+FROM python AS runtime
+RUN groupadd --gid 10001 angionode \
+    && useradd --no-log-init --uid 999 --gid angionode --home-dir /var/lib/angionode angionode \
+    && install -d -o angionode -g angionode -m 700 /var/lib/angionode
+USER 999
 WORKDIR /var/lib/angionode
 ENV PATH=/opt/angionode/bin:$PATH ANGIONODE_DATA_DIR=/var/lib/angionode
 VOLUME /var/lib/angionode
-EXPOSE 11112
-HEALTHCHECK --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8080/healthz', timeout=5)"]
+EXPOSE 11112 8080
+HEALTHCHECK --start-period=120s CMD ["angionode", "health"]
 ENTRYPOINT ["angionode"]
 CMD ["serve"]
+
+FROM runtime AS cuda
+COPY --from=build-cuda /opt/angionode /opt/angionode
+ENV ANGIONODE_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM runtime AS cpu
+COPY --from=build-cpu /opt/angionode /opt/angionode

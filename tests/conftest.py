@@ -2,12 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.support.files import NAME, PATIENT_ID
+from tests.support.certificates import make_certificates
+from tests.support.namespace import Namespace
 from tests.support.needs import need
 from tests.support.network import NodeProcess, Pacs
 
@@ -40,19 +42,19 @@ def tiny(tiny_site, monkeypatch):
 
 @pytest.fixture
 def start_node(tmp_path):
-    """Starts nodes, and afterwards holds each one's log to the privacy promise."""
-    nodes = []
+    with ExitStack() as stack:
+        yield lambda *flags, **variables: stack.enter_context(NodeProcess(tmp_path, *flags, **variables))
 
-    def start(*flags, **variables):
-        nodes.append(NodeProcess(tmp_path, *flags, **variables))
-        return nodes[-1]
 
-    yield start
-    for node in nodes:
-        node.kill()
-        print(node.log)
-        assert NAME.split("^")[0] not in node.log
-        assert PATIENT_ID not in node.log
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return make_certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def namespace():
+    with Namespace() as namespace:
+        yield namespace
 
 
 @pytest.fixture

@@ -39,6 +39,7 @@ def write_result(
         "status": status,
         "reason": reason,
         "calibration": None,
+        "statements": [],
         **plugin.blank_summary,
         **summary,
         "input": str(source),

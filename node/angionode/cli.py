@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+To = Annotated[list[str] | None, typer.Option(metavar="AE@HOST:PORT", help="Where results go.")]
 DataDir = Annotated[Path | None, typer.Option(metavar="DIR", help="Spool and jobs.", show_default="angionode-data")]
 
 
@@ -46,9 +47,9 @@ def serve(
     ] = None,
     port: Annotated[int | None, typer.Option(help="The DICOM port.", show_default="11112")] = None,
     ae_title: Annotated[str | None, typer.Option(help="The node's AE title.", show_default="ANGIONODE")] = None,
-    to: Annotated[list[str] | None, typer.Option(metavar="AE@HOST:PORT", help="Where results go.")] = None,
+    to: To = None,
     data_dir: DataDir = None,
-    http_port: Annotated[int | None, typer.Option(help="The port of /healthz.", show_default="8080")] = None,
+    http_port: Annotated[int | None, typer.Option(help="The status page and STOW-RS.", show_default="8080")] = None,
 ) -> None:
     """Run the DICOM node."""
     from angionode.settings import load_settings
@@ -58,7 +59,7 @@ def serve(
     )
     from angionode.service import node
 
-    logs.configure(logging.INFO)
+    logs.configure(logging.INFO, settings.log_format)
     node.serve(settings)
 
 
@@ -128,12 +129,72 @@ def demo(
 
 
 @app.command()
-def jobs(config: Config = None, data_dir: DataDir = None) -> None:
-    """List a node's runs, oldest first, with their outcomes and deliveries."""
-    from angionode.service.listing import describe_jobs
+def worker(config: Config = None, data_dir: DataDir = None) -> None:
+    """Analyse a node's runs on a further machine. Needs the node's PostgreSQL database and data folder."""
+    from angionode.service.remote_worker import work
     from angionode.settings import load_settings
 
-    print("\n".join(describe_jobs(load_settings(config, data_dir=data_dir).data_dir)))
+    settings = load_settings(config, data_dir=data_dir)
+    logs.configure(logging.INFO, settings.log_format)
+    work(settings)
+
+
+@app.command()
+def check(
+    file: Annotated[Path | None, typer.Argument(help="The same as --config.", show_default=False)] = None,
+    config: Config = None,
+    to: To = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Validate the settings, load the models and echo every destination. Exits with 1 if anything fails."""
+    from angionode.settings import load_settings
+
+    settings = load_settings(config or file, to=to, data_dir=data_dir)
+    from angionode.service.check import run_checks
+
+    print("ok      settings")
+    faults = 0
+    for name, sound, found in run_checks(settings):
+        print(f"{'ok' if sound else 'FAILED':8}{name}: {found}", flush=True)
+        faults += not sound
+    raise typer.Exit(1 if faults else 0)
+
+
+@app.command()
+def jobs(
+    config: Config = None,
+    data_dir: DataDir = None,
+    retry: Annotated[
+        list[str] | None, typer.Option(metavar="JOB", help="Analyse a failed run again, or send what is owed now.")
+    ] = None,
+    patients: Annotated[bool, typer.Option("--patients", help="Show each run's patient.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+) -> None:
+    """List a node's runs, oldest first, with their findings and deliveries."""
+    from angionode.service import listing
+    from angionode.settings import load_settings
+
+    settings = load_settings(config, data_dir=data_dir)
+    for job in retry or []:
+        listing.retry(settings, job)
+    runs = [run for run in listing.records(settings, patients) if not retry or run["job"] in retry]
+    lines = [
+        *(line for run in runs for line in listing.in_words(run)),
+        f"{len(runs)} in {settings.data_dir.absolute()}",
+    ]
+    print(json.dumps(runs, indent=1) if as_json else "\n".join(lines))
+
+
+@app.command()
+def health(config: Config = None, data_dir: DataDir = None) -> None:
+    """Exit with 0 if a node or a worker on this host is alive. For a container's health check."""
+    from angionode.service.members import alive_here
+    from angionode.service.spool import Spool
+    from angionode.settings import load_settings
+
+    alive = alive_here(Spool(load_settings(config, data_dir=data_dir).data_dir))
+    print("alive" if alive else "no node or worker on this host is using the data folder")
+    raise typer.Exit(0 if alive else 1)
 
 
 def main() -> None:

@@ -15,9 +15,11 @@ from angionode import about
 from angionode.errors import InputError, SetupError
 from angionode.reading import open_run
 from angionode.registry import plugin_entries
+from angionode.service.job import Job
+from angionode.service.ledger import Ledger
 from angionode.service.node import running_node
-from angionode.service.spool import Job
-from angionode.settings import load_settings
+from angionode.settings import Settings, load_settings
+from angionode.settings.addresses import Peer
 from angionode.writing.xa import xa_instance
 
 LOOPBACK = "127.0.0.1"
@@ -71,12 +73,13 @@ def _generate(file: Path) -> dict[str, Any]:
     return {entry.name: dict(generated.options)}
 
 
-def _await(job: Job, destination: str, seconds: float) -> None:
+def _await(ledger: Ledger, seconds: float) -> Job:
     deadline = time.monotonic() + seconds
-    while job.outcome() is None or job.owed(destination):
+    while (entry := ledger.entries()[0]).status != "failed" and not entry.finished:
         if time.monotonic() > deadline:
             raise SetupError(f"nothing came back within {seconds:g} s")
         time.sleep(0.02)
+    return entry.job
 
 
 def run_demo(file: Path | None, out: Path) -> bool:
@@ -86,23 +89,23 @@ def run_demo(file: Path | None, out: Path) -> bool:
     out.mkdir(parents=True, exist_ok=True)
     received: dict[Path, str] = {}
     with tempfile.TemporaryDirectory() as scratch, _receiver(out, received) as pacs_port:
-        source, pacs = file or Path(scratch) / "run.dcm", f"PACS@{LOOPBACK}:{pacs_port}"
-        settings = load_settings(
-            host=LOOPBACK,
+        source, pacs = file or Path(scratch) / "run.dcm", Peer("PACS", LOOPBACK, pacs_port)
+        # What the environment says of a real node's destinations, database and TLS must not reach this one.
+        own = load_settings()
+        settings = Settings.model_construct(
             port=0,
             http_port=0,
-            allow=[],
+            time_limit=own.time_limit,
             to=[pacs],
             data_dir=Path(scratch) / "node",
             min_free_mb=0,
             plugins=[plugin_entries()[0].name],
-            options=None if file else _generate(source),
+            options=own.options if file else _generate(source),
         )
         with Console(stderr=True).status("Starting the node and sending the run"), running_node(settings) as node:
             _send(source, node.port, settings.ae_title)
             sent = time.monotonic()
-            job = node.spool.jobs()[0]
-            _await(job, pacs, settings.time_limit + 60)
+            job = _await(node.ledger, settings.time_limit + 60)
             seconds = time.monotonic() - sent
         status, reason = job.outcome() or ("failed", None)
         if status != "analyzed":

@@ -53,7 +53,7 @@ class Findings:
     """A plugin's answer, all on one frame (an index from 0).
 
     `picture` is 8-bit RGB and becomes the key image. `analyze` also writes `summary` into result.json,
-    and each of `images` as NAME.png.
+    and each of `images` as NAME.png. `statements` are the findings in a few sentences, for the status page.
     """
 
     frame: int
@@ -63,6 +63,7 @@ class Findings:
     picture: NDArray[Any]
     summary: Mapping[str, Any] = field(default_factory=dict)
     images: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    statements: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.regions or not self.observations or not all(region.mask.any() for region in self.regions):

@@ -2,8 +2,6 @@
 
 import errno
 import json
-import logging
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,21 +12,13 @@ import cv2
 from angionode import about
 from angionode.answer import PluginInfo, plugin_folders, write_refusal, write_result
 from angionode.errors import InputError, NotAngiographyError, SetupError
+from angionode.logs import describe_bug
 from angionode.plugin import Findings, Plugin, Run, Skip, open_run
 from angionode.registry import plugin_entries
 from angionode.writing.notice import with_notice
 
-log = logging.getLogger(__name__)
-
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 Options = Mapping[str, Mapping[str, Any]]
-
-
-def _unexpected(error: Exception) -> str:
-    """Where it happened, without the error's text, which may quote the header."""
-    frames = traceback.extract_tb(error.__traceback__)
-    log.error("%s\n%s", type(error).__name__, "".join(frames.format()))
-    return f"internal error: {type(error).__name__} in {Path(frames[-1].filename).name}, line {frames[-1].lineno}"
 
 
 class Pipeline:
@@ -53,7 +43,7 @@ class Pipeline:
         except NotAngiographyError as error:
             return write_refusal(folder, source, self.info, "skipped", str(error))
         except Exception as error:
-            reason = str(error) if isinstance(error, InputError) else _unexpected(error)
+            reason = str(error) if isinstance(error, InputError) else describe_bug(error)
             return write_refusal(folder, source, self.info, "failed", reason)
         summary = {"calibration": run.calibration and asdict(run.calibration)}
         for plugin, info, own in zip(self._plugins, self.info, plugin_folders(folder, self.info), strict=True):
@@ -64,13 +54,14 @@ class Pipeline:
                     write_result(own, source, info, "skipped", outcome.reason, summary)
                 else:
                     _write_findings(outcome, run, info, own)
-                    write_result(own, source, info, "analyzed", None, {**summary, **outcome.summary})
+                    found = {**summary, "statements": list(outcome.statements), **outcome.summary}
+                    write_result(own, source, info, "analyzed", None, found)
             except Exception as error:
                 if isinstance(error, OSError) and error.errno in DISK_ERRORS:
                     raise
                 for unfinished in own.glob("*.*"):
                     unfinished.unlink()
-                reason = str(error) if isinstance(error, InputError) else _unexpected(error)
+                reason = str(error) if isinstance(error, InputError) else describe_bug(error)
                 write_result(own, source, info, "failed", reason, summary)
         return None
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import logging
 import shutil
 import signal
 import socket
@@ -52,7 +51,7 @@ class Worker:
             )
         self._connection = Connection(ours.detach())
         try:
-            self._connection.send((self.setup, logging.getLogger(__name__).getEffectiveLevel()))
+            self._connection.send((self.setup, logs.current()))
             reply: list[PluginInfo] | AngionodeError = self._connection.recv()
         except (EOFError, ConnectionError):
             reply = SetupError("the analysis process ended while it loaded the plugins")
@@ -107,8 +106,8 @@ def serve(descriptor: int) -> None:
     from angionode.pipeline import Pipeline
 
     with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
-        setup, level = connection.recv()
-        logs.configure(level)
+        setup, logging = connection.recv()
+        logs.configure(*logging)
         try:
             pipeline = Pipeline(setup.plugins, setup.options)
         except AngionodeError as error:

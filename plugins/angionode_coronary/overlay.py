@@ -9,7 +9,7 @@ import numpy as np
 from angionode_coronary.analysis import Reading
 from angionode_coronary.drawing import Colour, text_size, write
 from angionode_coronary.images import WORKING_SIZE, Image, resize
-from angionode_coronary.report import LESION_COLOUR, NONE_DETECTED, lesion_sentence, not_assessed_sentence
+from angionode_coronary.report import LESION_COLOUR, statements
 from angionode_coronary.segments.syntax import BY_ID
 from angionode_coronary.stenosis import curves
 from angionode_coronary.stenosis.narrowing import Narrowing
@@ -100,15 +100,15 @@ def _paragraph(text: str, width: int, least_height: int = 0) -> Image:
 
 
 def _report(reading: Reading, summary: dict[str, Any]) -> list[Image]:
-    heading = f"{summary['artery'].capitalize()} coronary artery. {not_assessed_sentence(summary) or ''}"
+    heading, *sentences = statements(summary)
     panels = [_paragraph(heading, SIZE)]
-    for number, (lesion, record) in enumerate(zip(reading.lesions, summary["lesions"], strict=True), 1):
-        words = _paragraph(f"Lesion {number}: {lesion_sentence(record)}", SIZE - PLOT_WIDTH, PLOT_HEIGHT)
+    for lesion, sentence in zip(reading.lesions, sentences, strict=False):
+        words = _paragraph(sentence, SIZE - PLOT_WIDTH, PLOT_HEIGHT)
         plot = np.zeros((len(words), PLOT_WIDTH, 3), np.uint8)
         if lesion.narrowing:
             _plot(plot, lesion.narrowing)
         panels.append(np.hstack([words, plot]))
-    return panels if reading.lesions else [*panels, _paragraph(NONE_DETECTED, SIZE)]
+    return panels if reading.lesions else [*panels, _paragraph(sentences[0], SIZE)]
 
 
 def draw_overlay(reading: Reading, summary: dict[str, Any], field: Image) -> Image:

@@ -40,6 +40,7 @@ def findings(reading: Reading, run: Run, chart: dict[str, Image]) -> Findings:
         draw_overlay(reading, summary, run.field),
         summary,
         images | chart,
+        report.statements(summary),
     )
 
 

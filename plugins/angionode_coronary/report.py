@@ -12,6 +12,7 @@ from angionode_coronary.segments.syntax import BY_ID, BY_LABEL, MAIN, SEGMENTS, 
 from angionode_coronary.stenosis import curves
 from angionode_coronary.stenosis.figures import figures
 from angionode_coronary.stenosis.lesions import Lesion
+from angionode_coronary.vessels.network import sigmoid
 
 PROCEDURE = Code("33367005", "SCT", "Coronary Arteriography")
 CORONARY_ARTERY = Code("41801008", "SCT", "Coronary artery")
@@ -102,6 +103,13 @@ def lesion_sentence(lesion: dict[str, Any]) -> str:
     )
 
 
+def statements(summary: dict[str, Any]) -> tuple[str, ...]:
+    """The artery, then each lesion or that none was detected."""
+    heading = f"{summary['artery'].capitalize()} coronary artery. {not_assessed_sentence(summary) or ''}".strip()
+    lesions = [f"Lesion {number}: {lesion_sentence(each)}" for number, each in enumerate(summary["lesions"], 1)]
+    return heading, *(lesions or [NONE_DETECTED])
+
+
 def regions(summary: dict[str, Any], vessels: Image, labels: Image, lesions: Image) -> dict[str, Region]:
     """The whole tree, each segment by its id, and the lesions."""
     found = {"tree": Region("Coronary arteries", CORONARY_ARTERY, vessels, TREE_COLOUR)}
@@ -138,9 +146,12 @@ def observations(
 ) -> Iterator[Observation]:
     comments = (not_assessed_sentence(summary), None if reading.lesions else NONE_DETECTED)
     notes = tuple((COMMENT, comment) for comment in comments if comment)
-    yield Observation(found["tree"].label, CORONARY_ARTERY, ARTERIES[summary["artery"]], found["tree"], notes=notes)
+    left, tree = float(sigmoid(np.array(reading.look.anatomy.left))), found["tree"]
+    side = Measurement(CERTAINTY, round(100 * (left if summary["artery"] == "left" else 1 - left)), PERCENT)
+    yield Observation(tree.label, CORONARY_ARTERY, ARTERIES[summary["artery"]], tree, (), (side,), notes)
     for number, (lesion, record) in enumerate(zip(reading.lesions, summary["lesions"], strict=True), 1):
         yield _lesion_group(number, lesion, record, calibration)
     for segment in summary["segments"]:
         region, certainty = found[segment["id"]], Measurement(CERTAINTY, round(100 * segment["confidence"]), PERCENT)
-        yield Observation(region.label, region.kind, region=region, measurements=(certainty,))
+        label = (COMMENT, region.label)  # a viewer may show comments and figures, but not what they are about
+        yield Observation(region.label, region.kind, region=region, measurements=(certainty,), notes=(label,))

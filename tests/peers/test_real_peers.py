@@ -1,64 +1,34 @@
 """Orthanc and dcmtk. Their servers cannot bind to one address, so all runs in a network namespace of its own."""
 
 import json
-import subprocess
 from io import BytesIO
+from pathlib import Path
 
 import cv2
 import numpy as np
-import pytest
 from pydicom import dcmread
 
 from angionode.plugin import open_run
+from tests.support.certificates import tls_table
 from tests.support.files import save, xa
-from tests.support.needs import dciodvfy_errors, need, program
-from tests.support.network import wait_for
+from tests.support.needs import dciodvfy_errors
+from tests.support.network import PASSWORD, wait_for
 
-
-class Namespace:
-    def __init__(self):
-        script = f"{program('ip')} link set lo up && echo up && exec cat"
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.processes = [subprocess.Popen([program("unshare"), "-rn", "sh", "-c", script], **pipes)]
-        need(self.processes[0].stdout.readline(), "network namespaces are not allowed here")
-        self.prefix = ["nsenter", f"--target={self.processes[0].pid}", "--user", "--net", "--preserve-credentials"]
-
-    def start(self, name, *arguments):
-        self.processes.append(subprocess.Popen([*self.prefix, program(name), *arguments]))
-
-    def run(self, name, *arguments):
-        return subprocess.run([*self.prefix, program(name), *map(str, arguments)], stdout=subprocess.PIPE)
-
-    def get(self, path):
-        return self.run("curl", "-sf", "--noproxy", "*", f"http://127.0.0.1:8042{path}").stdout
-
-
-@pytest.fixture
-def namespace():
-    namespace = Namespace()
-    yield namespace
-    for process in namespace.processes:
-        process.kill()
-        process.wait()
+COMPOSE = Path(__file__).parents[2] / "deploy" / "compose"
 
 
 def test_orthanc_routes_a_real_run_and_gets_three_valid_objects(namespace, start_node, datasets, tmp_path):
     source = datasets / "xa" / "siemens-right-coronary.dcm"
-    node = start_node("--to=ORTHANC@127.0.0.1:4242", prefix=namespace.prefix)
+    config = (COMPOSE / "angionode.toml").read_text().replace("@orthanc:", "@localhost:")
+    node = start_node("--allow=ORTHANC@127.0.0.1", prefix=namespace.prefix, config=config)
     assert "detail.onnx runs on the" in node.log
-    (tmp_path / "route.lua").write_text("function OnStoredInstance(id) SendToModality(id, 'angionode') end")
-    configuration = {
-        "StorageDirectory": str(tmp_path / "orthanc"),
-        "IndexDirectory": str(tmp_path / "orthanc"),
-        "LuaScripts": [str(tmp_path / "route.lua")],
-        "DicomModalities": {"angionode": ["ANGIONODE", "127.0.0.1", node.port]},
-    }
-    (tmp_path / "orthanc.json").write_text(json.dumps(configuration))
-    namespace.start("Orthanc", tmp_path / "orthanc.json")
-    wait_for(lambda: namespace.get("/system"))
+    modalities = {"angionode": ["ANGIONODE", "127.0.0.1", node.port]}
+    namespace.start_orthanc(tmp_path, LuaScripts=[str(COMPOSE / "route.lua")], DicomModalities=modalities)
 
     assert namespace.run("storescu", "-xy", "-aec", "ORTHANC", "127.0.0.1", 4242, source).returncode == 0
-    wait_for(lambda: node.log.count("dropped an object") == 3)  # the script routes the results back, too
+    wait_for(lambda: " committed" in node.log)
+    assert namespace.get("/modalities/angionode/store", namespace.get("/studies").decode())  # all of it, back again
+    assert (node.log.count("dropped an object"), node.log.count("' again"), len(node.jobs())) == (3, 1, 1)
     assert len(json.loads(namespace.get("/studies"))) == 1
     assert len(json.loads(namespace.get("/series"))) == 4
     stored = {}
@@ -94,3 +64,82 @@ def test_dcmtk_echoes_sends_and_receives(tiny, namespace, start_node, tmp_path):
     report = namespace.run("dsrdump", next((tmp_path / "received").glob("SR*")))
     assert report.returncode == 0
     assert b'"400.0"' in report.stdout
+
+
+def test_tls_with_dcmtk_both_ways(tiny, namespace, start_node, certificates, tmp_path):
+    def identity(name, authority="ca"):
+        return (
+            "+tls",
+            certificates / f"{name}.key",
+            certificates / f"{name}.pem",
+            "+cf",
+            certificates / f"{authority}.pem",
+        )
+
+    (received := tmp_path / "received").mkdir()
+    namespace.start("storescp", *identity("pacs"), "--require-peer-cert", "-od", received, "4243")
+    config = f"""{tls_table(certificates)}
+        [destinations.pacs]
+        address = "STORESCP@localhost:4243"
+        tls = true
+        ca = "{certificates}/ca.pem"
+    """
+    node = start_node(prefix=namespace.prefix, config=config, plugins="tiny")
+    target = "-aec", "ANGIONODE", "127.0.0.1", node.port, save(xa(), tmp_path / "run.dcm")
+    anonymous = "+tla", "+cf", certificates / "ca.pem"
+    for wrong in ((), anonymous, identity("impostor"), identity("pacs", "other-ca")):
+        assert namespace.run("storescu", *wrong, *target).returncode != 0
+    assert node.jobs() == []
+    assert namespace.run("storescu", *identity("pacs"), *target).returncode == 0
+    wait_for(lambda: " stored" in node.log)
+    assert len(list(received.iterdir())) == 3
+
+
+def test_stow_rs_with_orthanc_both_ways(tiny, namespace, start_node, tmp_path):
+    config = f"""
+        http_password = "{PASSWORD}"
+        [destinations.orthanc]
+        url = "http://127.0.0.1:8042/dicom-web"
+        username = "node"
+        password = "right"
+        [destinations.wrong]
+        url = "http://localhost:8042/dicom-web"
+        username = "node"
+        password = "wrong"
+    """
+    node = start_node(prefix=namespace.prefix, config=config, plugins="tiny")
+    servers = {
+        name: [f"{node.url}/dicom-web/", "angionode", word] for name, word in (("node", PASSWORD), ("wrong", "x"))
+    }
+    namespace.start_orthanc(tmp_path, "node:right", DicomWeb={"Servers": servers})
+    instance = json.loads(namespace.get("/instances", f"@{save(xa(), tmp_path / 'run.dcm')}"))["ID"]
+    request = json.dumps({"Resources": [instance]})
+    assert not namespace.get("/dicom-web/servers/wrong/stow", request)
+    assert node.jobs() == []
+    assert json.loads(namespace.get("/dicom-web/servers/node/stow", request))["InstancesCount"] == "1"
+    wait_for(lambda: " stored" in node.log and "answers HTTP 401" in node.log)
+    assert len(json.loads(namespace.get("/instances"))) == 4
+    checked = node.run("check")
+    assert checked.returncode == 1
+    assert "ok      destination orthanc" in checked.stdout
+    assert "FAILED  destination wrong" in checked.stdout
+
+
+def test_orthanc_commits_before_a_run_is_dropped(tiny, namespace, start_node, tmp_path):
+    config = """
+        [destinations.orthanc]
+        address = "ORTHANC@127.0.0.1:4242"
+        commitment = true
+    """
+    node = start_node(prefix=namespace.prefix, config=config, plugins="tiny", keep_days=0, retry_seconds=1)
+    namespace.start_orthanc(tmp_path)
+    namespace.run("storescu", "-aec", "ANGIONODE", "127.0.0.1", node.port, save(xa(), tmp_path / "run.dcm"))
+    wait_for(lambda: node.log.count("no storage commitment yet") >= 2)  # Orthanc does not know the node
+    assert set(node.jobs()[0].receipts()["ORTHANC@127.0.0.1:4242"].values()) == {"stored"}
+
+    lost = json.loads(namespace.get("/instances"))[0]
+    namespace.get(f"/instances/{lost}", method="DELETE")
+    namespace.get("/modalities/node", json.dumps(["ANGIONODE", "127.0.0.1", node.port]), "PUT")
+    wait_for(lambda: not node.jobs())
+    assert "would not commit to it (0x0112)" in node.log
+    assert len(json.loads(namespace.get("/instances"))) == 3

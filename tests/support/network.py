@@ -6,16 +6,23 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
+import urllib3
 from pydicom import dcmread, uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import AE, _config, evt
 
+from angionode.service.ledger import Ledger
+from angionode.service.routing import Router
 from angionode.service.spool import Spool
+from angionode.settings import Settings
+from tests.support.files import NAME, PATIENT_ID, save
 
 ANGIONODE = [sys.executable, "-m", "angionode"]
+PASSWORD = "a long enough password"
 RESULT_CLASSES = (uid.SegmentationStorage, uid.ComprehensiveSRStorage, uid.SecondaryCaptureImageStorage)
 
 
@@ -32,11 +39,22 @@ def free_port():
         return probe.getsockname()[1]
 
 
-class NodeProcess:
-    def __init__(self, folder, *flags, prefix=(), **variables):
-        self.spool = Spool(folder / "data")
-        self.log_file = folder / "node.log"
-        self.command = [*prefix, *ANGIONODE, "serve", "--port=0", "--http-port=0", f"--data-dir={folder}/data", *flags]
+def owed(job, address):
+    """The objects that this destination has neither taken nor refused."""
+    states = job.receipts().get(address, {})
+    return [name for name in job.objects() if states.get(name, "waiting").startswith("waiting")]
+
+
+def assert_private(text):
+    assert NAME.split("^")[0] not in text
+    assert PATIENT_ID not in text
+
+
+class Service:
+    """`angionode serve` or `angionode worker`. Leaving the block holds its log to the privacy promise."""
+
+    def __init__(self, command, log_file, ready, variables):
+        self.command, self.log_file, self._ready = command, log_file, ready
         self.variables = {f"ANGIONODE_{name.upper()}": str(value) for name, value in variables.items()}
         self.start()
 
@@ -50,15 +68,58 @@ class NodeProcess:
             environment = {**os.environ, "ANGIONODE_MIN_FREE_MB": "1", **self.variables}
             self.process = subprocess.Popen(self.command, stderr=log, env=environment)
 
-        def ports():
+        def ready():
             assert self.process.poll() is None, self.log
-            return re.search(r"listening as .*:(\d+), health on port (\d+)", self.log[seen:])
+            return re.search(self._ready, self.log[seen:])
 
-        self.port, self.http_port = map(int, wait_for(ports).groups())
+        return wait_for(ready).groups()
 
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        print(self.log)
+        assert_private(self.log)
+        assert "Traceback" not in self.log
+
+
+class NodeProcess(Service):
+    def __init__(self, folder, *flags, prefix=(), config=None, **variables):
+        self.spool, self._prefix = Spool(folder / "data"), prefix
+        self.common = [f"--data-dir={folder}/data"]
+        if config is not None:
+            (folder / "node.toml").write_text(config)
+            self.common.append(f"--config={folder}/node.toml")
+        command = [*prefix, *ANGIONODE, "serve", "--port=0", "--http-port=0", *self.common, *flags]
+        super().__init__(command, folder / "node.log", r"listening as .*:(\d+), health on port (\d+)", variables)
+
+    def start(self):
+        self.port, self.http_port = map(int, super().start())
+        self.url = f"http://127.0.0.1:{self.http_port}"
+
+    def jobs(self):
+        """Oldest first."""
+        return [entry.job for entry in Ledger(self.spool, Router(Settings.model_construct())).entries()]
+
+    def run(self, *arguments):
+        """Another command, with this node's settings."""
+        command = [*self._prefix, *ANGIONODE, *arguments, *self.common]
+        return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **self.variables})
+
+    def http(self, method, path, body=None, **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        return urllib3.request(method, self.url + path, body=body, headers=headers, retries=False, timeout=60)
+
+    def __exit__(self, *_):
+        with suppress(urllib3.exceptions.HTTPError):  # stopped, on TLS, or in a namespace
+            if self.process.poll() is None and "nsenter" not in self._prefix:
+                assert_private(self.http("GET", "/metrics").data.decode())
+        super().__exit__()
 
 
 class Pacs:
@@ -67,39 +128,49 @@ class Pacs:
     def __init__(self, classes=RESULT_CLASSES, syntaxes=(uid.ExplicitVRLittleEndian,)):
         self.port, self.received, self.respond = free_port(), [], lambda event: 0
         self.address = f"PACS@127.0.0.1:{self.port}"
-        self._entity = AE("PACS")
+        self.entity, self.handlers = AE("PACS"), []
         for sop_class in classes:
-            self._entity.add_supported_context(sop_class, list(syntaxes))
+            self.entity.add_supported_context(sop_class, list(syntaxes))
 
-    def start(self):
+    def start(self, tls=None):
         def store(event):
             self.received.append(dcmread(BytesIO(event.encoded_dataset())))
             return self.respond(event)
 
-        self._entity.start_server(("127.0.0.1", self.port), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
+        handlers = [(evt.EVT_C_STORE, store), *self.handlers]
+        self.entity.start_server(("127.0.0.1", self.port), block=False, ssl_context=tls, evt_handlers=handlers)
         return self
 
     def stop(self):
-        self._entity.shutdown()
+        self.entity.shutdown()
 
     def answers(self, run):
         """The distinct result UIDs in the run's study."""
         return {each.SOPInstanceUID for each in list(self.received) if each.StudyInstanceUID == run.StudyInstanceUID}
 
 
-def associate(port, contexts, calling="CATHLAB", called="ANGIONODE"):
+def associate(port, contexts, calling="CATHLAB", called="ANGIONODE", tls=None):
     entity = AE(calling)
     for sop_class, syntaxes in contexts:
         entity.add_requested_context(sop_class, syntaxes)
-    return entity.associate("127.0.0.1", port, ae_title=called)
+    return entity.associate("127.0.0.1", port, ae_title=called, tls_args=tls and (tls, "localhost"))
 
 
-def store(port, *instances):
+def store(port, *instances, **how):
     """Send datasets, or files exactly as they are, over one association, and return the responses."""
     _config.STORE_SEND_CHUNKED_DATASET = True
     metas = [read_file_meta_info(each) if isinstance(each, Path) else each.file_meta for each in instances]
     classes = [m.get("MediaStorageSOPClassUID") or each.SOPClassUID for m, each in zip(metas, instances, strict=True)]
-    association = associate(port, set(zip(classes, (meta.TransferSyntaxUID for meta in metas), strict=True)))
+    association = associate(port, set(zip(classes, (meta.TransferSyntaxUID for meta in metas), strict=True)), **how)
     responses = [association.send_c_store(each) for each in instances]
     association.release()
     return responses
+
+
+def multipart(*instances):
+    """The body and the Content-Type of a STOW-RS request for datasets or bytes."""
+    body = b""
+    for each in instances:
+        data = each if isinstance(each, bytes) else save(each, BytesIO()).getvalue()
+        body += b"--edge\r\nContent-Type: application/dicom\r\n\r\n" + data + b"\r\n"
+    return body + b"--edge--\r\n", 'multipart/related; type="application/dicom"; boundary=edge'

@@ -1,26 +1,53 @@
-"""The spool's runs in words."""
+"""`angionode jobs`: what the status page shows, in words or as JSON."""
 
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
+from typing import Any
 
 from angionode.errors import SetupError
+from angionode.service.ledger import WAITING, Entry, Ledger
+from angionode.service.routing import Router
+from angionode.service.sending.states import by_state
 from angionode.service.spool import Spool
+from angionode.settings import Settings
 
 
-def describe_jobs(data_dir: Path) -> Iterator[str]:
-    spool = Spool(data_dir)
-    if not spool.incoming.exists():
-        raise SetupError(f"{spool.root} is not a node's data folder; name it with --data-dir")
-    jobs = spool.jobs()
-    for job in jobs:
-        status, reason = job.outcome() or ("waiting for analysis", None)
-        received = datetime.fromtimestamp(job.received).astimezone()
-        yield f"{received:%Y-%m-%d %H:%M:%S}  {job.id}  {status}{f': {reason}' if reason else ''}"
-        receipts = job.receipts()
-        if job.objects() and not receipts:
-            yield "    not sent yet"
-        for destination, states in receipts.items():
-            for state in sorted(set(states.values())):
-                yield f"    {destination}: {', '.join(name for name in states if states[name] == state)} {state}"
-    yield f"{len(jobs)} in {spool.root}"
+def record(entry: Entry, with_patient: bool) -> dict[str, Any]:
+    """Without the node's settings, the receipts are all that is known of the destinations."""
+    deliveries = {address: each.states for address, each in entry.deliveries.items()} or entry.receipts
+    return {
+        "job": entry.job.id,
+        "received": datetime.fromtimestamp(entry.received).astimezone().isoformat(timespec="seconds"),
+        "senders": [sender.ae_title for sender in entry.senders],
+        "status": entry.status,
+        "reason": entry.reason,
+        "statements": entry.statements,
+        "objects": entry.objects,
+        "deliveries": deliveries,
+    } | ({"patient": entry.patient()} if with_patient else {})
+
+
+def records(settings: Settings, with_patients: bool) -> list[dict[str, Any]]:
+    ledger = Ledger(Spool(settings.data_dir).existing(), Router(settings))
+    return [record(entry, with_patients) for entry in ledger.entries()]
+
+
+def in_words(run: dict[str, Any]) -> Iterator[str]:
+    status = (
+        "waiting for analysis" if run["status"] == WAITING else ": ".join(filter(None, (run["status"], run["reason"])))
+    )
+    yield f"{run['received'][:19].replace('T', ' ')}  {run['job']}  {status}"
+    if patient := run.get("patient"):
+        yield f"    {patient['name']!r}, ID {patient['id']!r}"  # quoted, so that no control character gets through
+    yield from (f"    {statement}" for statement in run["statements"])
+    if run["objects"] and not run["deliveries"]:
+        yield "    not sent yet"
+    for address, states in run["deliveries"].items():
+        yield from (f"    {address}: {names} {state}" for state, names in by_state(states).items())
+
+
+def retry(settings: Settings, job_id: str) -> None:
+    spool = Spool(settings.data_dir).existing()
+    if (job := spool.find(job_id)) is None:
+        raise SetupError(f"there is no job {job_id!r} in {spool.root}")
+    spool.retry(job)

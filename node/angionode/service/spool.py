@@ -7,21 +7,19 @@ import fcntl
 import itertools
 import json
 import os
+import re
 import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from angionode.answer import Status, overall, read_results
 from angionode.errors import SetupError
+from angionode.service.job import REFUSED, Job, Sender
 
 FORMAT = "1"
-STORED, REFUSED = "stored", "refused"
-Receipts = dict[str, dict[str, str]]
 
 
 def _sync(path: Path) -> None:
@@ -39,77 +37,68 @@ def _publish(draft: Path, target: Path) -> None:
     _sync(target.parent)
 
 
-@dataclass(frozen=True)
-class Job:
-    folder: Path
-
-    @property
-    def id(self) -> str:
-        return self.folder.name
-
-    @property
-    def source(self) -> Path:
-        return self.folder / "source.dcm"
-
-    @property
-    def answer(self) -> Path:
-        return self.folder / "answer"
-
-    @property
-    def received(self) -> float:
-        return self.source.stat().st_mtime
-
-    def outcome(self) -> tuple[Status, str | None] | None:
-        """None until the run has been analysed."""
-        return overall(read_results(self.answer)) if self.answer.exists() else None
-
-    def objects(self) -> list[str]:
-        """The DICOM results, as paths inside the answer."""
-        return sorted(str(path.relative_to(self.answer)) for path in self.answer.rglob("*.dcm"))
-
-    def receipts(self) -> Receipts:
-        """For each destination, the last word on each object: stored, refused, or why it is still waiting."""
-        path = self.folder / "receipts.json"
-        return json.loads(path.read_text()) if path.exists() else {}
-
-    def owed(self, destination: str, settled: Sequence[str] = (STORED, REFUSED)) -> list[str]:
-        states = self.receipts().get(destination, {})
-        return [name for name in self.objects() if states.get(name) not in settled]
-
-
 class Spool:
+    """Drafts are made in `drafts`: the node's are in `incoming`, and a worker has a folder of its own."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
-        self.incoming, self._runs = self.root / "incoming", self.root / "runs"
-        marker = self.root / "format"
-        if marker.exists() and (found := marker.read_text().strip()) != FORMAT:
+        self.incoming, self.members, self._runs = (self.root / name for name in ("incoming", "members", "runs"))
+        self.drafts, self.wake = self.incoming, self.root / "wake"
+        if (found := self.read("format")) not in (None, FORMAT):
             raise SetupError(f"{self.root} is in format {found}, and this release reads format {FORMAT}")
+
+    def existing(self) -> "Spool":
+        if self.read("format") is None:
+            raise SetupError(f"{self.root} is not a node's data folder; name it with --data-dir")
+        return self
+
+    def read(self, name: str) -> str | None:
+        """One of the one-line files at the top."""
+        return (self.root / name).read_text().strip() if (self.root / name).exists() else None
+
+    def write(self, name: str, line: str) -> None:
+        if self.read(name) != line:
+            (draft := self.root / f"{name}.new").write_text(line + "\n")
+            _publish(draft, self.root / name)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Make the folder if need be, keep other nodes out of it, and clear away what a crash left half done."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)
+        if {path.name for path in self.root.iterdir()} <= {"lost+found"} and self.root.stat().st_uid == os.getuid():
+            self.root.chmod(0o700)  # a new volume; a folder that has other uses keeps its mode
         with (self.root / "lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise SetupError(f"another node is using {self.root}") from None
-            marker = self.root / "format"
-            if not marker.exists():
-                if any(folder.exists() and any(folder.iterdir()) for folder in (self.incoming, self._runs)):
-                    raise SetupError(f"{self.root} holds another program's files; choose an empty data folder")
-                marker.with_suffix(".new").write_text(FORMAT + "\n")
-                _publish(marker.with_suffix(".new"), marker)
+            folders = (self.incoming, self.members, self._runs)
+            if self.read("format") is None and any(each.exists() and any(each.iterdir()) for each in folders):
+                raise SetupError(f"{self.root} holds another program's files; choose an empty data folder")
+            self.write("format", FORMAT)
             shutil.rmtree(self.incoming, ignore_errors=True)
-            for folder in (self.incoming, self._runs):
-                folder.mkdir(0o700, exist_ok=True)
+            self.write("identity", self.read("identity") or uuid.uuid4().hex)
+            for folder in folders:
+                folder.mkdir(exist_ok=True)
+                folder.chmod(0o700)
             _sync(self.root)
             yield
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self.incoming) as scratch:
+        with tempfile.TemporaryDirectory(dir=self.drafts, ignore_cleanup_errors=True) as scratch:
             yield Path(scratch) / "draft"
+
+    @contextmanager
+    def _editing(self, job: Job) -> Iterator[None]:
+        with job.source.open("r+b") as lock:  # NFS locks only what is open for writing
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _replace(self, path: Path, value: object) -> None:
+        with self._draft() as draft:
+            draft.write_text(json.dumps(value, indent=1))
+            _publish(draft, path)
 
     def free_mb(self) -> float:
         return shutil.disk_usage(self.root).free / 2**20
@@ -117,11 +106,15 @@ class Spool:
     def job(self, job_id: str) -> Job:
         return Job(self._runs / job_id)
 
-    def jobs(self) -> list[Job]:
-        """Oldest first."""
-        return sorted((Job(source.parent) for source in self._runs.glob("*/source.dcm")), key=lambda job: job.received)
+    def find(self, job_id: str) -> Job | None:
+        """For an id that comes from outside."""
+        found = re.fullmatch(r"[0-9a-f]{24}(-[0-9]{1,9})?", job_id) and self.job(job_id).source.exists()
+        return self.job(job_id) if found else None
 
-    def store(self, received: Path, key: str) -> tuple[Job, bool]:
+    def job_ids(self) -> list[str]:
+        return os.listdir(self._runs)
+
+    def store(self, received: Path, key: str, sender: Sender) -> tuple[Job, bool]:
         """Take a whole instance in, and say whether it is new. A run that failed may be sent again."""
         for attempt in itertools.count(1):
             job = self.job(key if attempt == 1 else f"{key}-{attempt}")
@@ -130,37 +123,53 @@ class Spool:
         with self._draft() as draft:
             draft.mkdir()
             received.rename(draft / job.source.name)
+            (draft / "senders.json").write_text(json.dumps([sender]))
             try:
                 _publish(draft, job.folder)
+                return job, True
             except OSError:
-                if draft.exists() and job.source.exists():
-                    _sync(self._runs)  # its twin may be in the middle of the same steps
-                    return job, False
-                raise
-        return job, True
+                if not (draft.exists() and job.source.exists()):
+                    raise
+        _sync(self._runs)  # its twin may be in the middle of the same steps
+        with self._editing(job):
+            if sender not in (senders := job.senders()):
+                self._replace(job.folder / "senders.json", [*senders, sender])
+        return job, False
 
     @contextmanager
     def answering(self, job: Job) -> Iterator[Path]:
-        """A folder to be made and filled, which becomes the job's answer if nothing raises."""
+        """A folder to be made and filled, which becomes the job's answer if nothing raises and it has none yet."""
         with self._draft() as draft:
             yield draft
             _publish(draft, job.answer)
 
-    def note(self, job: Job, destination: str, states: Mapping[str, str]) -> None:
-        with self._draft() as draft, (job.folder / "source.dcm").open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # each destination has a thread of its own
+    def note(self, job: Job, address: str, states: Mapping[str, str]) -> None:
+        with self._editing(job):
             receipts = job.receipts()
-            merged = {**receipts, destination: {**receipts.get(destination, {}), **states}}
+            merged = {**receipts, address: {**receipts.get(address, {}), **states}}
             if merged != receipts:
-                draft.write_text(json.dumps(merged, indent=1))
-                _publish(draft, job.folder / "receipts.json")
+                self._replace(job.folder / "receipts.json", merged)
 
-    def remove(self, job: Job) -> None:
-        job.folder.rename(gone := self.incoming / uuid.uuid4().hex)
-        shutil.rmtree(gone)
+    def offer_again(self, job: Job) -> None:
+        """A destination may have been set up for the class that it refused."""
+        for address, states in job.receipts().items():
+            if refused := [name for name, state in states.items() if state == REFUSED]:
+                self.note(job, address, dict.fromkeys(refused, "waiting: refused before"))
+
+    def retry(self, job: Job) -> None:
+        """Undo a failure or a refusal, and tell the node. An answer with objects stays: they may have been sent."""
+        with self._editing(job):
+            if (job.outcome() or ("waiting",))[0] == "failed" and not job.objects():
+                self.discard(job.answer)
+        self.offer_again(job)
+        self.wake.touch()
+
+    def discard(self, folder: Path) -> None:
+        folder.rename(gone := self.drafts / uuid.uuid4().hex)
+        shutil.rmtree(gone, ignore_errors=True)
 
     def sweep_incoming(self, idle_seconds: float) -> None:
-        """Remove what killed senders left behind."""
+        """Remove what broken connections left behind."""
         for path in self.incoming.glob("*.dcm"):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > idle_seconds:

@@ -59,6 +59,11 @@ def build_seg(regions: Sequence[Region], source: Source, calibration: Calibratio
         del shared.PixelMeasuresSequence
     else:
         shared.PixelMeasuresSequence[0].PixelSpacing = [f"{mm:.6f}" for mm in calibration.mm_per_pixel]
+        # highdicom reads no spacing back without a thickness, which a projection does not have: this one is nominal.
+        shared.PixelMeasuresSequence[0].SliceThickness = 1
+        # OHIF loads no SEG without a spacing and an orientation. With no frame of reference, this one places nothing.
+        shared.PlaneOrientationSequence = [Dataset()]
+        shared.PlaneOrientationSequence[0].ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
     for frame in seg.PerFrameFunctionalGroupsSequence:
         frame.DerivationImageSequence[0].SourceImageSequence[0].update(source.reference())
     seg.SourceImageSequence = [source.reference()]

@@ -7,7 +7,7 @@ from highdicom import sr
 from pydicom import Dataset
 
 from angionode import about
-from angionode.findings import Code, Findings, Measurement, Observation
+from angionode.findings import Code, Findings, Measurement, Observation, Region
 from angionode.writing.seg import concept
 from angionode.writing.source import Source, derived_uid
 
@@ -29,6 +29,13 @@ def _measurement(measurement: Measurement) -> sr.Measurement:
         derivation=measurement.derivation and concept(measurement.derivation),
         method=measurement.method and concept(measurement.method),
     )
+
+
+def _add_point(measurement: sr.ContentItem, region: Region, image: sr.SourceImageForRegion) -> None:
+    """OHIF shows no report at all if one group has no coordinates. TID 1419 has no row for them, but is extensible."""
+    row, column = divmod(int(region.mask.argmax()), region.mask.shape[1])
+    point = sr.CoordinatesForMeasurement("POINT", np.array([[column, row]]) + 0.5, image)
+    measurement.ContentSequence = [*measurement.get("ContentSequence", []), point]
 
 
 def _note(name: Code, value: Code | str) -> sr.ContentItem:
@@ -57,6 +64,8 @@ def _group(observation: Observation, findings: Findings, source: Source, seg: Da
             seg.SOPClassUID, seg.SOPInstanceUID, number, source_images=[sr.SourceImageForSegmentation(*image)]
         )
         group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(referenced_segment=segment, **shared)
+        for number_item in [item for item in group[0].ContentSequence if item.ValueType == "NUM"][:1]:
+            _add_point(number_item, observation.region, sr.SourceImageForRegion(*image))
     else:
         frame = [sr.SourceImageForMeasurementGroup(*image)]
         group = sr.MeasurementsAndQualitativeEvaluations(source_images=frame, **shared)

@@ -1,13 +1,16 @@
+import socket
 import stat
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from pydicom import dcmread, uid
+from pynetdicom import evt
 from pynetdicom.sop_class import Verification
 
-from tests.support.files import NAME, save, with_malformed_item, xa
-from tests.support.network import NodeProcess, Pacs, associate, store, wait_for
+from tests.support.files import save, small_frames, with_malformed_item, xa
+from tests.support.network import NodeProcess, Pacs, associate, multipart, store, wait_for
 
 XA = uid.XRayAngiographicImageStorage
 ECHO = [(Verification, uid.ImplicitVRLittleEndian)]
@@ -24,10 +27,8 @@ def pacs():
 def node(tmp_path_factory, tiny_site, pacs):
     flags = f"--to={pacs.address}", "--allow=CATHLAB@127.0.0.0/8", "--allow=FAR@192.0.2.0/24"
     prefix = "env", f"PYTHONPATH={tiny_site}"
-    node = NodeProcess(tmp_path_factory.mktemp("node"), *flags, prefix=prefix, plugins="tiny")
-    yield node
-    node.kill()
-    assert NAME.split("^")[0] not in node.log
+    with NodeProcess(tmp_path_factory.mktemp("node"), *flags, prefix=prefix, plugins="tiny") as node:
+        yield node
 
 
 def test_echo_and_health(node):
@@ -55,7 +56,7 @@ def test_a_run_is_answered_while_its_association_is_open(node, pacs, sop_class):
 def test_success_means_whole_and_private(node):
     run = xa()
     assert store(node.port, run)[0].Status == 0
-    job = node.spool.jobs()[-1]
+    job = node.jobs()[-1]
     assert dcmread(job.source).PixelData == run.PixelData
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (node.spool.root, job.folder, job.source))
 
@@ -75,10 +76,10 @@ def test_a_lossless_syntax_is_chosen_where_one_is_offered(node, offered, chosen)
 
 
 def test_other_classes_are_acknowledged_and_dropped(node):
-    before = len(node.spool.jobs())
+    before = len(node.jobs())
     classes = uid.CTImageStorage, uid.XRayRadiationDoseSRStorage, uid.SegmentationStorage, "1.3.12.2.1107.5.9.1"
     assert [r.Status for r in store(node.port, *(xa(SOPClassUID=each) for each in classes))] == [0] * 4
-    assert len(node.spool.jobs()) == before
+    assert len(node.jobs()) == before
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1])
@@ -105,20 +106,49 @@ def test_a_run_sent_twice_makes_nothing_new(node, pacs):
 def test_a_failed_run_is_taken_again(node, pacs):
     run = xa(BodyPartExamined="RAISE")
     store(node.port, run)
-    assert wait_for(node.spool.jobs()[-1].outcome)[0] == "failed"
+    assert wait_for(node.jobs()[-1].outcome)[0] == "failed"
     del run.BodyPartExamined
     store(node.port, run)
     wait_for(lambda: len(pacs.answers(run)) == 3)
 
 
-def test_thirty_senders_at_once(node, pacs):
-    runs = [xa() for _ in range(30)]
+def test_thirty_senders_at_once_and_500_mb(node, pacs, tmp_path):
+    """benchmarks/receiving.py measures the memory that this takes."""
+    large = save(xa(np.zeros((125, 2048, 2048), np.uint8)), tmp_path / "large.dcm")
+    runs = [xa() for _ in range(29)]
     with ThreadPoolExecutor(30) as pool:
-        assert [responses[0].Status for responses in pool.map(lambda run: store(node.port, run), runs)] == [0] * 30
+        assert [each[0].Status for each in pool.map(lambda run: store(node.port, run), [large, *runs])] == [0] * 30
     wait_for(lambda: all(len(pacs.answers(run)) == 3 for run in runs))
+    (stored,) = [job.source for job in node.jobs() if job.source.stat().st_size > 500 * 2**20]
+    assert wait_for(node.spool.job(stored.parent.name).outcome) == ("skipped", "nothing is dark")
+    node.spool.discard(stored.parent)
+    large.unlink()
 
 
 def test_a_nearly_full_disk_leaves_the_run_with_its_sender(tiny, start_node):
     node = start_node(plugins="tiny", min_free_mb=10**12)
-    assert store(node.port, xa())[0].Status == 0xA700
-    assert node.spool.jobs() == []
+    assert [response.Status for response in store(node.port, xa(), xa(SOPClassUID=uid.CTImageStorage))] == [0xA700, 0]
+    body, kind = multipart(xa())
+    assert node.http("POST", "/dicom-web/studies", body, Content_Type=kind).status == 503
+    assert (node.http("GET", "/healthz").status, node.http("GET", "/readyz").status) == (200, 503)
+    assert node.jobs() == []
+    assert not any(node.spool.incoming.iterdir())
+
+
+def test_port_probes_take_no_association(node):
+    for _ in range(80):
+        socket.create_connection(("127.0.0.1", node.port)).close()
+    assert store(node.port, xa())[0].Status == 0
+
+
+def test_an_instance_that_is_cut_off_leaves_nothing(node):
+    association = associate(node.port, [(XA, uid.ExplicitVRLittleEndian)])
+
+    def cut(event):
+        if event.pdu.pdu_length > 2**19:
+            wait_for(lambda: any(node.spool.incoming.glob("*.dcm")))
+            association.dul.socket.socket.shutdown(socket.SHUT_RDWR)
+
+    association.bind(evt.EVT_PDU_SENT, cut)
+    assert "Status" not in association.send_c_store(xa(small_frames(12, (512, 512))))
+    wait_for(lambda: not any(node.spool.incoming.glob("*.dcm")))

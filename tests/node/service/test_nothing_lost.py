@@ -1,24 +1,26 @@
 """kill -9 at each stage: every acknowledged run is answered, under one set of UIDs."""
 
 import os
-import random
 import signal
+import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from pydicom import uid
 from pynetdicom import evt
 
 from tests.support.files import small_frames, xa
-from tests.support.network import associate, store, wait_for
+from tests.support.network import associate, owed, store, wait_for
 
 pytestmark = pytest.mark.usefixtures("tiny")
 
 
 def assert_answered_once(node, pacs, runs):
     wait_for(lambda: all(len(pacs.answers(run)) >= 3 for run in runs))
-    wait_for(lambda: all(job.outcome() and not job.owed(pacs.address) for job in node.spool.jobs()))
+    wait_for(lambda: all(job.outcome() and not owed(job, pacs.address) for job in node.jobs()))
     assert [len(pacs.answers(run)) for run in runs] == [3] * len(runs)
 
 
@@ -38,7 +40,7 @@ def test_killed_while_receiving(start_node, make_pacs):
     assert any(node.spool.incoming.iterdir())
     node.start()
     assert not any(node.spool.incoming.iterdir())
-    assert node.spool.jobs() == []
+    assert node.jobs() == []
     store(node.port, run)
     assert_answered_once(node, pacs, [run])
 
@@ -89,7 +91,7 @@ def test_the_pacs_is_down_across_a_restart_and_an_upgrade_of_the_model(start_nod
     node = start_node(f"--to={pacs.address}", plugins="tiny")
     runs = [xa(), xa()]
     store(node.port, *runs)
-    wait_for(lambda: "cannot be reached" in node.log and all(job.outcome() for job in node.spool.jobs()))
+    wait_for(lambda: "cannot be reached" in node.log and all(job.outcome() for job in node.jobs()))
     node.kill()
     attempts = node.log.count("cannot be reached")
     node.variables["ANGIONODE_OPTIONS__TINY__VERSION"] = "new"
@@ -98,14 +100,9 @@ def test_the_pacs_is_down_across_a_restart_and_an_upgrade_of_the_model(start_nod
     assert_answered_once(node, pacs.start(), runs)
 
 
-def test_killed_at_random_moments(start_node, make_pacs):
-    pacs = make_pacs().start()
-    node = start_node(f"--to={pacs.address}", plugins="tiny")
-    rng, runs = random.Random(0), []
-    for _ in range(4):
-        runs += [xa(), xa(), xa()]
-        assert [response.Status for response in store(node.port, *runs[-3:])] == [0, 0, 0]
-        time.sleep(rng.uniform(0, 0.5))
-        node.kill()
-        node.start()
-    assert_answered_once(node, pacs, runs)
+def test_a_short_soak(namespace):
+    """Random kills, outages of the PACS and a full disk. benchmarks/soak.py fails on any run lost or answered twice."""
+    command = [*namespace.prefix, sys.executable, "-m", "benchmarks.soak", "--plugin=tiny", "--runs=60", "--kills=3"]
+    report = subprocess.run(command, cwd=Path(__file__).parents[3], stdout=subprocess.PIPE, text=True, timeout=300)
+    assert report.returncode == 0, report.stdout
+    assert "60 of 60 acknowledged runs answered under one set of UIDs" in report.stdout

@@ -27,8 +27,9 @@ def source_references(dataset, run):
     return [each for each in items if each.get("ReferencedSOPInstanceUID") == run.SOPInstanceUID]
 
 
-def test_the_objects_cite_the_frame_and_hold_its_mask(answer, tmp_path):
-    run = xa()
+@pytest.mark.parametrize("spacing", [{}, {"PixelSpacing": [0.2, 0.3], "PixelSpacingCalibrationType": "FIDUCIAL"}])
+def test_the_objects_cite_the_frame_and_hold_its_mask(answer, tmp_path, spacing):
+    run = xa(**spacing)
     seg, report, key_image = answer(run)
     for each in (seg, report, key_image):
         references = source_references(each, run)

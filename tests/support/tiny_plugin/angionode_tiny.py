@@ -41,5 +41,6 @@ class Tiny(Plugin):
             Observation("Line", DARK, line=((1, 2), (30, 40))),
             Observation("Frame", DARK, notes=((Code("121106", "DCM", "Comment"), "a note"),)),
         )
+        dark = int(mask.sum())
         picture = np.dstack([mask * np.uint8(255)] * 3)
-        return Findings(index, DARK, (region,), observations, picture, {"dark": int(mask.sum())})
+        return Findings(index, DARK, (region,), observations, picture, {"dark": dark}, {}, (f"{dark} dark pixels",))

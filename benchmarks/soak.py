@@ -1,0 +1,151 @@
+"""Ten senders against a node that is killed, whose PACS goes away and whose disk fills: python -m benchmarks.soak.
+
+It mounts a small disk of its own in a user namespace, so it needs Linux but not root. The faults fall in the first
+60% of the runs; memory is watched over the rest, in one unbroken process.
+"""
+
+import argparse
+import contextlib
+import copy
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+from pydicom import dcmread, uid
+
+from benchmarks.memory import resident_mb
+from tests.support.files import NAME, PATIENT_ID, xa
+from tests.support.network import NodeProcess, Pacs, assert_private, store, wait_for
+
+SENDERS, BACKLOG = 10, 12
+TROUBLED = 0.6
+
+
+class Soak:
+    def __init__(self, folder, template, plugin):
+        self.template, self.pacs = template, Pacs().start()
+        self.statuses, self.acknowledged, self.answers = Counter(), [], defaultdict(set)
+        self.pacs.respond = self._note
+        (folder / "data").mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "soak", folder / "data"], check=True)
+        settings = {"plugins": plugin, "keep_days": 0, "retry_seconds": 2, "min_free_mb": 16}
+        self.node = NodeProcess(folder, f"--to={self.pacs.address}", **settings)
+        self.allowed = 0
+
+    def _note(self, _):
+        while self.pacs.received:
+            result = self.pacs.received.pop()
+            self.answers[result.StudyInstanceUID].add(result.SOPInstanceUID)
+        return 0
+
+    def answered(self):
+        return sum(len(self.answers[study]) >= 3 for study in list(self.acknowledged))
+
+    def send(self, number):
+        """As a PACS does: until the node says Success."""
+        wait_for(lambda: number < self.allowed, 3600)
+        run = copy.deepcopy(self.template)
+        run.StudyInstanceUID, run.SOPInstanceUID = uid.generate_uid(), uid.generate_uid()
+        while True:
+            status = None
+            with contextlib.suppress(RuntimeError):
+                status = store(self.node.port, run, calling=f"LAB{number % SENDERS}")[0].get("Status")
+            self.statuses[status] += 1
+            if status == 0:
+                return self.acknowledged.append(run.StudyInstanceUID)
+            time.sleep(0.5)
+
+    def kill(self):
+        """The node alone, its analysis process alone, or both."""
+        children, kind = psutil.Process(self.node.process.pid).children(), random.randrange(4)
+        for child in children if kind < 2 else []:
+            child.kill()
+        if kind:
+            self.node.kill()
+            self.node.start()
+
+    def outage(self):
+        self.pacs.stop()
+        self.allowed += BACKLOG
+        time.sleep(3)
+        self.pacs.start()
+
+    def full_disk(self):
+        filler, refused = self.node.spool.root / "filler", self.statuses[0xA700]
+
+        def refusing():
+            with contextlib.suppress(OSError), filler.open("ab", buffering=0) as file:
+                while file.write(bytes(2**22)):
+                    pass
+            self.allowed = max(self.allowed, len(self.acknowledged) + 3)
+            return self.statuses[0xA700] > refused + 5
+
+        wait_for(refusing)
+        filler.unlink()
+
+    def run(self, runs, kills):
+        """Returns the resident memory after each answer of the quiet part."""
+        faults = [self.kill] * kills + [self.outage, self.full_disk] * max(kills // 7, 1)
+        schedule = sorted(((random.uniform(0, TROUBLED * runs), fault) for fault in faults), key=lambda each: each[0])
+        memory, progress = {}, (0, time.monotonic())
+        pool = ThreadPoolExecutor(SENDERS)
+        senders = [pool.submit(self.send, number) for number in range(runs)]
+        while (answered := self.answered()) < runs and time.monotonic() - progress[1] < 90:
+            progress = progress if answered == progress[0] else (answered, time.monotonic())
+            self.allowed = max(
+                self.allowed, min(answered + BACKLOG, int(schedule[0][0]) + BACKLOG if schedule else runs)
+            )
+            time.sleep(random.uniform(0, 0.2))
+            if schedule and answered >= schedule[0][0]:
+                schedule.pop(0)[1]()
+            elif not schedule:
+                memory[answered] = resident_mb(self.node.process.pid)
+            for sender in filter(lambda sender: sender.done(), senders):
+                sender.result()
+        return list(memory.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", nargs="?", help="an XA run that the plugin answers; by default a small drawn one")
+    parser.add_argument("--plugin", default="coronary")
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.folder is None:
+        with tempfile.TemporaryDirectory() as folder:
+            inner = ["unshare", "-rm", sys.executable, "-m", __spec__.name, *sys.argv[1:], f"--folder={folder}"]
+            sys.exit(subprocess.run(inner).returncode)
+    random.seed(given.seed)
+    template = dcmread(given.file) if given.file else xa()
+    template.PatientName, template.PatientID = NAME, PATIENT_ID
+    soak = Soak(given.folder, template, given.plugin)
+    sound = False
+    try:
+        memory = soak.run(given.runs, given.kills)
+        once = sum(len(soak.answers[study]) == 3 for study in soak.acknowledged)
+        print(f"{once} of {len(soak.acknowledged)} acknowledged runs answered under one set of UIDs")
+        print(f"{given.kills} kills; {soak.statuses[0xA700]} stores answered A700, {soak.statuses[None]} not at all")
+        thirds = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, 3) if len(part))
+        print(f"Resident memory of both processes over thirds of the quiet part: {thirds} MB")
+        wait_for(lambda: not soak.node.jobs(), 20)
+        assert_private(soak.node.log + soak.node.http("GET", "/metrics").data.decode())
+        sound = once == given.runs and set(soak.statuses) <= {0, 0xA700, None}
+    finally:
+        soak.node.kill()
+        print("" if sound else f"{soak.node.log[-8000:]}\n{sys.exception()!r}", end="", flush=True)
+        os._exit(not sound)  # senders may still be trying
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Answering the spool's runs, in the node or in a worker."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from angionode import about
+from angionode.answer import write_refusal
+from angionode.service.job import Job
+from angionode.service.spool import Spool
+from angionode.settings import Settings
+from angionode.worker import Worker, WorkerSetup
+
+log = logging.getLogger(__name__)
+
+MOST_STARTS = 10
+"""A run can take the whole container with it, by using up its memory. So many deaths during one run are no chance."""
+
+
+class Analyst:
+    def __init__(self, spool: Spool, worker: Worker) -> None:
+        self._spool, self._worker = spool, worker
+        self.plugins = ", ".join(f"{plugin.name} {plugin.version}" for plugin in worker.plugins)
+        self.analysis = repr([about.VERSION, *((p.name, p.version, p.options) for p in worker.plugins)])
+        self.fingerprint = hashlib.sha256(self.analysis.encode()).hexdigest()[:24]
+
+    def analyse(self, job: Job) -> None:
+        if job.answer.exists():
+            return
+        started = time.monotonic()
+        try:
+            with job.starts.open("ab", buffering=0) as starts:
+                deaths = starts.tell()
+                starts.write(b".")
+            with self._spool.answering(job) as folder:
+                if deaths < MOST_STARTS:
+                    self._worker.answer(job.source, folder)
+                else:
+                    reason = f"set aside: the node or a worker died {deaths} times while analysing it"
+                    write_refusal(folder, job.source, self._worker.plugins, "failed", reason)
+        finally:
+            job.starts.unlink(missing_ok=True)
+        (status, why), seconds = job.outcome() or ("failed", None), time.monotonic() - started
+        fields = {"event": "analysis", "job": job.id, "status": status, "seconds": round(seconds, 3)}
+        level = logging.ERROR if status == "failed" else logging.INFO
+        log.log(level, "%s %s in %.1f s%s", job.id, status, seconds, f": {why}" if why else "", extra=fields)
+
+
+@contextmanager
+def working_analyst(settings: Settings, spool: Spool) -> Iterator[Analyst]:
+    setup = WorkerSetup(settings.plugins, settings.options, settings.time_limit, preload=True)
+    with closing(Worker(setup)) as worker:
+        yield Analyst(spool, worker)

@@ -1,0 +1,1 @@
+"""Getting results to a destination: C-STORE, STOW-RS and storage commitment."""

@@ -1,0 +1,1 @@
+"""The HTTP port: the status page, STOW-RS, metrics and health."""

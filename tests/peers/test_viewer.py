@@ -1,0 +1,93 @@
+"""OHIF in Chromium, reading from Orthanc. ANGIONODE_OHIF names the `dist` folder of the npm package @ohif/app."""
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import cv2
+import numpy as np
+from playwright.sync_api import expect
+from pydicom import dcmread
+
+import angionode
+from angionode_coronary.segments.syntax import BY_ID
+from tests.support.browser import chromium
+from tests.support.files import save
+from tests.support.needs import need, program
+from tests.support.network import wait_for
+
+SOURCE = {"qidoRoot": "/dicom-web", "wadoRoot": "/dicom-web", "enableStudyLazyLoad": True}
+SOURCE |= {"imageRendering": "wadors", "thumbnailRendering": "wadors", "bulkDataURI": {"enabled": True}}
+CONFIG = {
+    "extensions": [],
+    "modes": [],
+    "investigationalUseDialog": {"option": "never"},
+    "disableConfirmationPrompts": True,
+    "defaultDataSourceName": "orthanc",
+    "dataSources": [
+        {
+            "namespace": "@ohif/extension-default.dataSourcesModule.dicomweb",
+            "sourceName": "orthanc",
+            "configuration": SOURCE,
+        }
+    ],
+}
+
+
+def test_ohif_shows_all_three_objects(namespace, datasets, tmp_path):
+    viewer = Path(os.environ.get("ANGIONODE_OHIF", "/nonexistent"))
+    need(viewer.is_dir(), "ANGIONODE_OHIF does not name a copy of OHIF")
+    run = dcmread(datasets / "xa" / "siemens-right-coronary.dcm")
+    run.ImagerPixelSpacing, run.EstimatedRadiographicMagnificationFactor = (
+        [0.35, 0.35],
+        1.4,
+    )  # OHIF's SEG needs a spacing
+    source = save(run, tmp_path / "run.dcm")
+    (result,) = angionode.analyze(source, tmp_path)
+    namespace.start_orthanc(tmp_path)
+    for path in (source, *result.folder.glob("*.dcm")):
+        assert namespace.get("/instances", f"@{path}")
+    (launcher := tmp_path / "chromium").write_text(
+        f'#!/bin/sh\nexec {" ".join(namespace.prefix)} {program("chromium")} "$@"'
+    )
+    launcher.chmod(0o755)
+
+    def serve(route):
+        file = viewer / urlsplit(route.request.url).path[1:]
+        if file.name == "app-config.js":
+            return route.fulfill(body=f"window.config = {json.dumps(CONFIG)}", content_type="text/javascript")
+        return route.fulfill(path=file if file.is_file() else viewer / "index.html")
+
+    flags = "--enable-unsafe-swiftshader", "--use-angle=swiftshader"
+    with chromium(*flags, executable=launcher, service_workers="block") as page:
+
+        def show(series):
+            page.get_by_text(f"angionode coronary {series}").first.dblclick(timeout=120_000)
+
+        def shows_the_first_segment(name):
+            shot = page.screenshot(path=tmp_path / f"{name}.png", clip={"x": 320, "y": 60, "width": 880, "height": 640})
+            hue, saturation, _ = cv2.split(
+                cv2.cvtColor(cv2.imdecode(np.frombuffer(shot, np.uint8), 1), cv2.COLOR_BGR2HSV)
+            )
+            wanted = int(cv2.cvtColor(np.uint8([[BY_ID["1"].rgb]]), cv2.COLOR_RGB2HSV)[0, 0, 0])
+            return np.sum((np.abs(hue.astype(int) - wanted) < 6) & (saturation > 50)) > 200
+
+        page.context.route(lambda url: url.startswith("http://127.0.0.1") and "/dicom-web/" not in url, serve)
+        page.add_init_script("""localStorage.setItem("shownTours", '["basicViewerTour"]')""")
+        page.goto(f"http://127.0.0.1:8042/viewer?StudyInstanceUIDs={run.StudyInstanceUID}")
+        body, key_frame = page.locator("body"), f"({result.data['key_frames'][0]}/96)"
+        expect(body).to_contain_text("/96)", timeout=120_000)
+        show("SR")
+        for words in (
+            key_frame,
+            "Research use only. Not",
+            *(f"Stenosis: {e['percent_stenosis']:.2f}" for e in result.data["lesions"]),
+        ):
+            expect(body).to_contain_text(words, timeout=60_000)
+        assert not shows_the_first_segment("sr")
+        show("key image")
+        wait_for(lambda: shows_the_first_segment("key-image"))
+        show("SEG")
+        expect(body).to_contain_text(key_frame, timeout=60_000)
+        wait_for(lambda: shows_the_first_segment("seg"))
