@@ -17,6 +17,7 @@ from scipy import ndimage, signal
 from skimage import filters, restoration
 from ultralytics.nn.tasks import SegmentationModel
 
+FEATURES = 37
 WIDTHS = 8 * np.geomspace(0.66, 6.33, 10)
 ANGLES = np.linspace(0, np.pi, 12, endpoint=False)
 
@@ -62,13 +63,17 @@ def filter_features(image):
     return maps
 
 
+def plain_booster():
+    samples = np.random.default_rng(1).standard_normal((20_000, FEATURES))
+    data = lightgbm.Dataset(samples, np.sin(samples @ samples[0] / 3) > 0)
+    return lightgbm.train({"objective": "binary", "max_depth": 5, "verbose": -1}, data, num_boost_round=500)
+
+
 @torch.no_grad()
 def plain_seconds(frame):
     """Seconds for the vessels (filters, network, trees) and for the segments (seven YOLO passes)."""
     image = np.float32(frame / 255)
-    samples = np.random.default_rng(1).standard_normal((20_000, 37))
-    data = lightgbm.Dataset(samples, np.sin(samples @ samples[0] / 3) > 0)
-    booster = lightgbm.train({"objective": "binary", "max_depth": 5, "verbose": -1}, data, num_boost_round=500)
+    booster = plain_booster()
     unet = smp.Unet("densenet121", encoder_weights=None, in_channels=1, classes=16).eval()
     detector = SegmentationModel("yolov8n-seg.yaml", nc=26, verbose=False).eval()
     grey = torch.tensor(image)[None, None]

@@ -17,7 +17,7 @@ COPY onnx_models /source/onnx_models
 
 FROM source AS build-cpu
 # The CUDA build of ONNX Runtime would be dead weight here, and so are the libraries' own tests.
-RUN sed -i 's/"onnxruntime-gpu>/"onnxruntime>/' /source/pyproject.toml \
+RUN sed -i 's/"onnxruntime-gpu>/"onnxruntime>/; /"onnx>/d' /source/pyproject.toml \
     && /opt/angionode/bin/pip install --no-cache-dir /source \
     && find /opt/angionode -type d -name tests -prune -exec rm -r {} +
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from angionode.answer import RESULT, Status, overall, read_results
 from angionode.errors import SetupError
+from angionode.inference.devices import Device
 from angionode.inputs import find_inputs
 from angionode.worker import TIME_LIMIT, Worker, WorkerSetup
 
@@ -81,6 +82,7 @@ def analyze(
     options: Mapping[str, Mapping[str, Any]] | None = None,
     plugins: Sequence[str] | None = None,
     time_limit: float = TIME_LIMIT,
+    device: Device = "auto",
     on_result: Callable[[Result, int], None] | None = None,
 ) -> list[Result]:
     """Analyse DICOM files, stills, videos and folders, and write a folder of results for each into `out`.
@@ -93,14 +95,17 @@ def analyze(
         options: For each plugin by name, its options, such as {"coronary": {"method": "yolo-angio"}}.
         plugins: The plugins to run; by default all that are installed.
         time_limit: Seconds after which one input fails.
+        device: "cpu" keeps off the GPU, and "cuda" insists on it.
         on_result: Called with each Result as it is ready, and the number of inputs.
 
     Raises:
-        SetupError: A plugin or an option is unknown, or `out` cannot be written.
+        SetupError: A plugin or an option is unknown, a demanded GPU is missing, or `out` cannot be written.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     out = Path(out).absolute()
-    setup = WorkerSetup(plugins and tuple(plugins), {k: dict(v) for k, v in (options or {}).items()}, time_limit)
+    setup = WorkerSetup(
+        plugins and tuple(plugins), {k: dict(v) for k, v in (options or {}).items()}, time_limit, device
+    )
     results = []
     try:
         sources = find_inputs(map(Path, given), out)

@@ -110,6 +110,7 @@ def analyze(
             options=settings.options,
             plugins=settings.plugins,
             time_limit=settings.time_limit,
+            device=settings.device,
             on_result=report,
         )
     counts = Counter(result.status for result in results)

@@ -96,6 +96,7 @@ def run_demo(file: Path | None, out: Path) -> bool:
             port=0,
             http_port=0,
             time_limit=own.time_limit,
+            device=own.device,
             to=[pacs],
             data_dir=Path(scratch) / "node",
             min_free_mb=0,

@@ -1,9 +1,13 @@
 """One input through every plugin and into a folder. `serve`, `analyze` and `demo` all end up here."""
 
 import errno
+import gc
+import importlib
 import json
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +16,7 @@ import cv2
 from angionode import about
 from angionode.answer import PluginInfo, plugin_folders, write_refusal, write_result
 from angionode.errors import InputError, NotAngiographyError, SetupError
+from angionode.inference import devices
 from angionode.logs import describe_bug
 from angionode.plugin import Findings, Plugin, Run, Skip, open_run
 from angionode.registry import plugin_entries
@@ -22,8 +27,10 @@ Options = Mapping[str, Mapping[str, Any]]
 
 
 class Pipeline:
-    def __init__(self, names: Sequence[str] | None, options: Options) -> None:
+    def __init__(self, names: Sequence[str] | None, options: Options, device: devices.Device = "auto") -> None:
+        devices.use(device)
         plugin_entries(list(options))
+        self._aside = ThreadPoolExecutor(1)
         self._plugins: list[Plugin] = []
         self.info: list[PluginInfo] = []
         for entry in plugin_entries(names):
@@ -36,6 +43,18 @@ class Pipeline:
             canonical = json.dumps(own, sort_keys=True, default=str)
             self.info.append(PluginInfo(entry.name, plugin.version, canonical, dict(plugin.blank_summary)))
 
+    @cached_property
+    def _writer(self) -> Future[None]:
+        """highdicom takes a second to get ready, which it can do while the networks run."""
+        return self._aside.submit(lambda: importlib.import_module("angionode.writing.objects").warm_up())
+
+    def warm_up(self) -> None:
+        writer = self._writer
+        for plugin in self._plugins:
+            plugin.warm_up()
+        writer.result()
+        gc.freeze()  # a full collection over all that is loaded by now would take 100 ms of some run
+
     def answer(self, source: Path, folder: Path) -> None:
         """Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises."""
         try:
@@ -45,15 +64,17 @@ class Pipeline:
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else describe_bug(error)
             return write_refusal(folder, source, self.info, "failed", reason)
+        preparing = [self._writer] if run.header is not None else []
         summary = {"calibration": run.calibration and asdict(run.calibration)}
         for plugin, info, own in zip(self._plugins, self.info, plugin_folders(folder, self.info), strict=True):
             try:
                 outcome = plugin.analyze(run)
-                _write_pictures(outcome.images, own)
+                wait(preparing)
                 if isinstance(outcome, Skip):
+                    _write_pictures(outcome.images, own)
                     write_result(own, source, info, "skipped", outcome.reason, summary)
                 else:
-                    _write_findings(outcome, run, info, own)
+                    _write_findings(outcome, run, info, own, self._aside)
                     found = {**summary, "statements": list(outcome.statements), **outcome.summary}
                     write_result(own, source, info, "analyzed", None, found)
             except Exception as error:
@@ -72,15 +93,18 @@ def _write_pictures(images: Mapping[str, Any], folder: Path) -> None:
         (folder / f"{name}.png").write_bytes(data.tobytes())
 
 
-def _write_findings(findings: Findings, run: Run, info: PluginInfo, folder: Path) -> None:
+def _write_findings(findings: Findings, run: Run, info: PluginInfo, folder: Path, aside: ThreadPoolExecutor) -> None:
     if not 0 <= findings.frame < len(run.frames) or any(r.mask.shape != run.shape for r in findings.regions):
         raise ValueError("the findings do not fit the run")
     maker = f"{about.NAME} {about.VERSION}, {info.name} {info.version}, frame {findings.frame + 1}"
     picture = with_notice(findings.picture, maker)
-    _write_pictures({"overlay": picture}, folder)
-    if run.header is not None:
-        from angionode.writing.objects import write_objects  # highdicom is slow to import
-        from angionode.writing.source import Source
+    pictures = aside.submit(_write_pictures, {**findings.images, "overlay": picture}, folder)
+    try:
+        if run.header is not None:
+            from angionode.writing.objects import write_objects
+            from angionode.writing.source import Source
 
-        source = Source(run.header, findings.frame, info.name, info.version, info.options)
-        write_objects(findings, picture, source, run.calibration, folder)
+            source = Source(run.header, findings.frame, info.name, info.version, info.options)
+            write_objects(findings, picture, source, run.calibration, folder)
+    finally:
+        pictures.result()

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from angionode.errors import AngionodeError, InputError, SetupError
 from angionode.field import field_of_view
 from angionode.findings import Code, Findings, Measurement, Observation, Region, Skip
-from angionode.inference import Network, usable_cores
+from angionode.inference.devices import usable_cores
+from angionode.inference.network import Network, OnDevice
 from angionode.progress import progress_bar, track
 from angionode.reading import open_run
 from angionode.run import Calibration, Frames, Run
@@ -26,6 +27,7 @@ __all__ = [
     "Measurement",
     "Network",
     "Observation",
+    "OnDevice",
     "Plugin",
     "Region",
     "Run",
@@ -67,6 +69,9 @@ class Plugin(ABC):
 
     @abstractmethod
     def analyze(self, run: Run) -> Findings | Skip: ...
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Run every network once. The node calls this before it reports ready, and `angionode check` watches it."""
 
     @staticmethod
     def demo() -> Demo | None:

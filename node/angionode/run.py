@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from angionode.field import field_of_view
+from angionode.inference.devices import usable_cores
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+
+BLOCK = 128
+T = TypeVar("T")
 
 
 class Frames(Protocol):
@@ -43,6 +49,13 @@ class Run:
     shutter: NDArray[np.bool_] | None = None
     body_part: str | None = None
     header: Dataset | None = None
+
+    def map(self, work: Callable[[NDArray[Any]], T]) -> Iterator[T]:
+        """The results for each frame in order, decoded and computed on several cores where the file allows."""
+        count, cores = len(self.frames), 1 if getattr(self.frames, "in_order", False) else min(usable_cores(), 8)
+        with ThreadPoolExecutor(cores) as pool:
+            for start in range(0, count, BLOCK):  # a block at a time, so that results cannot pile up
+                yield from pool.map(lambda index: work(self.frames[index]), range(start, min(start + BLOCK, count)))
 
     @cached_property
     def field(self) -> NDArray[np.bool_]:

@@ -1,7 +1,6 @@
 """The pipeline in a process of its own, so that a decoder that crashes or hangs fails one run alone."""
 
 import contextlib
-import importlib
 import shutil
 import signal
 import socket
@@ -17,6 +16,7 @@ from typing import Any
 from angionode import logs
 from angionode.answer import PluginInfo, write_refusal
 from angionode.errors import AngionodeError, SetupError
+from angionode.inference.devices import Device
 
 ATTEMPTS = 3
 TIME_LIMIT = 300
@@ -27,7 +27,8 @@ class WorkerSetup:
     plugins: Sequence[str] | None = None
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     time_limit: float = TIME_LIMIT
-    preload: bool = False
+    device: Device = "auto"
+    warm: bool = False
 
 
 class Worker:
@@ -109,12 +110,12 @@ def serve(descriptor: int) -> None:
         setup, logging = connection.recv()
         logs.configure(*logging)
         try:
-            pipeline = Pipeline(setup.plugins, setup.options)
+            pipeline = Pipeline(setup.plugins, setup.options, setup.device)
         except AngionodeError as error:
             connection.send(error)
             return
-        if setup.preload:
-            importlib.import_module("angionode.writing.objects")
+        if setup.warm:
+            pipeline.warm_up()
         connection.send(pipeline.info)
         while True:
             source, folder = connection.recv()

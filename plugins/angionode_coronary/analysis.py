@@ -1,10 +1,11 @@
 """The stages in order: frames, vessels, segments, stenoses."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from angionode.plugin import Run
 from angionode_coronary.frames import gate
-from angionode_coronary.frames.choose import Choice
+from angionode_coronary.frames.choose import KEY_FRAMES, Choice
 from angionode_coronary.images import Image
 from angionode_coronary.models import Models
 from angionode_coronary.options import Options
@@ -12,11 +13,12 @@ from angionode_coronary.segments import anatomy, yolo
 from angionode_coronary.segments.evidence import YOLO_SHARE, Evidence, Naming, fuse
 from angionode_coronary.segments.logic import apply_logic
 from angionode_coronary.stenosis.centrelines import trace_tree
-from angionode_coronary.stenosis.lesions import Criteria, Lesion, find_lesions, to_source
+from angionode_coronary.stenosis.lesions import Criteria, Lesion, find_lesions
+from angionode_coronary.stenosis.network import LesionNetwork
 from angionode_coronary.stenosis.occlusion import find_occlusions
 from angionode_coronary.stenosis.other_frames import Matcher, checked_on
-from angionode_coronary.stenosis.profile import measure_profiles
 from angionode_coronary.stenosis.sections import attenuation
+from angionode_coronary.stenosis.strips import cut_strips
 from angionode_coronary.vessels.ensemble import load_trees
 from angionode_coronary.vessels.mask import vessel_mask
 from angionode_coronary.vessels.network import Detail, DetailNetwork
@@ -53,15 +55,29 @@ class Analyser:
         self._detail = DetailNetwork(models.path("detail"))
         self.anatomy = anatomy.AnatomyNetwork(models.path("anatomy"))
         self._trees = load_trees(models, self._detail.device) if options.vessels == "ensemble" else None
+        self._lesions = LesionNetwork(models.path("lesions"))
         self._yolo = yolo.YoloAngio(models) if options.method != "anatomy" else None
         self.version = models.version
 
+    def looks(self, run: Run, indices: Sequence[int]) -> list[Look]:
+        """These frames as one batch."""
+        sources = [run.frames[index] for index in indices]
+        frames = [working_frame(source, run.field) for source in sources]
+        details = self._detail.batch([frame.contrast for frame in frames])
+        planes = [
+            anatomy.anatomy_planes(f.image, d.probability, f.contrast) for f, d in zip(frames, details, strict=True)
+        ]
+        catheters = [catheter_width(run.calibration, frame.scale) for frame in frames]
+        return list(map(Look, indices, sources, frames, catheters, details, self.anatomy.batch(planes)))
+
     def look(self, run: Run, index: int) -> Look:
-        source = run.frames[index]
-        frame = working_frame(source, run.field)
-        detail = self._detail(frame.image)
-        catheter = catheter_width(run.calibration, frame.scale)
-        return Look(index, source, frame, catheter, detail, self.anatomy(frame.image, detail.probability))
+        return self.looks(run, [index])[0]
+
+    def _key_looks(self, run: Run, indices: Sequence[int]) -> Iterator[Look]:
+        """The first nearly always serves. A GPU takes the others at once, and the CPU one by one, to spare memory."""
+        others = [indices[1:]] if self._detail.device == "CUDA" else [[index] for index in indices[1:]]
+        for batch in filter(None, [indices[:1], *others]):
+            yield from self.looks(run, batch)
 
     def probability(self, look: Look) -> Image:
         return self._trees.refine(look.frame, look.detail, look.catheter) if self._trees else look.detail.probability
@@ -83,19 +99,28 @@ class Analyser:
 
     def lesions(self, look: Look, lumen: Image, naming: Naming, others: list[Image]) -> list[Lesion]:
         scale, image, tree = look.frame.scale, attenuation(look.source), trace_tree(lumen)
-        lines = [replace(each, points=to_source(each.points, scale), radii=each.radii * scale) for each in tree.lines]
-        profiles = measure_profiles(image, lines, scale)
+        if not tree.lines:
+            return []
+        beliefs = self._lesions(cut_strips(tree.lines, look.frame.contrast, look.detail.probability, look.anatomy))
+        found = find_lesions(image, tree.lines, beliefs, scale, Criteria())
         matchers = [Matcher(image, attenuation(other)) for other in others]
-        found = find_lesions(look.anatomy.lesion_probability(), lumen, profiles, scale, Criteria())
         stumps = find_occlusions(tree, naming.labels, look.frame.field, image, matchers, look.catheter, scale)
         lesions = [each for each in found if not any((each.mask & stump.mask).any() for stump in stumps)]
         return stumps + [checked_on(lesion, matchers, scale) for lesion in lesions]
 
+    def warm_up(self, run: Run) -> None:
+        """Every network, at each size of batch that it will meet, and whatever the gate says."""
+        for count in range(2, KEY_FRAMES) if self._detail.device == "CUDA" else ():
+            self.looks(run, [0] * count)
+        look = self.look(run, 0)
+        lumen = anatomy.lumen(look.detail, look.frame.field)
+        self.vessels(look)
+        self.lesions(look, lumen, self.naming(look, lumen), [look.source])
+
     def read(self, run: Run, choice: Choice) -> Reading | str:
         """The first key frame that the gate accepts, or the reason that it accepts none."""
         objections = []
-        for place, index in enumerate(choice.frames):
-            look = self.look(run, index)
+        for place, look in enumerate(self._key_looks(run, choice.frames)):
             vessels = self.vessels(look)
             if self._options.gate:
                 objection = gate.picture_objection(look.anatomy.filled, vessels, look.frame.field)

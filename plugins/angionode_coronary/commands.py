@@ -105,8 +105,19 @@ def trees(
 
 @train.command()
 def anatomy(data: Data, out: Out = OUT, minutes: Minutes = 90, fresh: Fresh = False) -> None:
-    """The network for segments, side, lesions and the gate."""
+    """The network for segments, side and the gate."""
     _trainer(data, out).anatomy(minutes, fresh)
+
+
+@train.command()
+def lesions(
+    data: Data,
+    out: Out = OUT,
+    minutes: Minutes = 20,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start from random weights.")] = False,
+) -> None:
+    """The network that finds lesions along the vessels."""
+    _trainer(data, out).lesions(minutes, fresh)
 
 
 @train.command()

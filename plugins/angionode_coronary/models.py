@@ -34,10 +34,13 @@ class Models:
         path = (self._own if self._own and self.is_own(name) else angionode_models.FOLDER) / file
         if not path.exists():
             raise SetupError(f"there is no model {file}")
-        self._used[file] = checksum(path)
+        self._used[file] = self._used.get(file) or checksum(path)
         if not self.is_own(name) and self._used[file] != angionode_models.manifest().get(file):
             raise SetupError(f"{path} does not match its checksum; install angionode again")
         return path
+
+    def checksum(self, name: str) -> str:
+        return self._used[self.path(name).name]
 
     @property
     def version(self) -> str:

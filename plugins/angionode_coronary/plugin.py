@@ -62,6 +62,12 @@ class CoronaryPlugin(Plugin):
             return Skip(reading, chart)
         return findings(reading, run, chart)
 
+    def warm_up(self) -> None:
+        from angionode_coronary.phantom import injection
+
+        frames = injection(2)[1:]
+        self._analyser.warm_up(Run(frames, frames.shape[1:]))
+
     @staticmethod
     def demo() -> Demo:
         from angionode_coronary.phantom import injection

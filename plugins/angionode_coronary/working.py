@@ -1,12 +1,13 @@
 """A frame as the models see it: square, 512 pixels, 8 bits, with its border painted out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from angionode.plugin import field_of_view
-from angionode_coronary.images import WORKING_SIZE, Image, resize
+from angionode_coronary.images import WORKING_SIZE, Image, local_contrast, resize
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,10 @@ class WorkingFrame:
     def scale(self) -> float:
         """Source pixels in one working pixel."""
         return max(self.source_shape) / WORKING_SIZE
+
+    @cached_property
+    def contrast(self) -> Image:
+        return local_contrast(self.image)
 
     def mask_to_source(self, mask: Image) -> Image:
         """Resample a boolean mask smoothly, so that an enlarged one has no steps."""

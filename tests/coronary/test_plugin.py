@@ -74,7 +74,7 @@ def test_the_report_reads_back_as_result_json(drawn):
     dump = subprocess.run(
         [program("dsrdump"), "+Pl", drawn.folder / "sr.dcm"], capture_output=True, text=True, check=True
     )
-    assert [float(value) for value in re.findall(r'NUM:.*?="(.*?)"', dump.stdout)[:4]] == figures
+    assert [float(value) for value in re.findall(r'NUM:.*?="(.*?)"', dump.stdout)[1:5]] == figures
     assert "Geometric Isocenter" in dump.stdout
     assert [error for path in drawn.folder.glob("*.dcm") for error in dciodvfy_errors(path)] == []
 

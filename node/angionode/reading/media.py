@@ -36,6 +36,8 @@ def _capture(path: Path) -> cv2.VideoCapture:
 class VideoFrames:
     """Reads forwards only, since seeking in a compressed video may land on another frame."""
 
+    in_order = True
+
     def __init__(self, path: Path, count: int) -> None:
         self._path, self._count = path, count
         self._capture, self._next = _capture(path), 0

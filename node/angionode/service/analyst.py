@@ -50,6 +50,6 @@ class Analyst:
 
 @contextmanager
 def working_analyst(settings: Settings, spool: Spool) -> Iterator[Analyst]:
-    setup = WorkerSetup(settings.plugins, settings.options, settings.time_limit, preload=True)
+    setup = WorkerSetup(settings.plugins, settings.options, settings.time_limit, settings.device, warm=True)
     with closing(Worker(setup)) as worker:
         yield Analyst(spool, worker)

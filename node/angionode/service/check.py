@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from angionode.errors import AngionodeError, SetupError
+from angionode.inference.audit import describe, recorded_inputs
+from angionode.pipeline import Pipeline
 from angionode.service.database import open_database
 from angionode.service.routing import Router
 from angionode.service.sending.courier import echo
 from angionode.service.spool import Spool
 from angionode.settings import Settings
-from angionode.worker import Worker, WorkerSetup
 
 
 def _data_folder(settings: Settings) -> str:
@@ -39,9 +40,13 @@ def _database(settings: Settings) -> str:
     return "PostgreSQL" if settings.database else "SQLite, in the data folder"
 
 
-def _plugins(settings: Settings) -> str:
-    with closing(Worker(WorkerSetup(settings.plugins, settings.options))) as worker:
-        return ", ".join(f"{plugin.name} {plugin.version}" for plugin in worker.plugins)
+def _plugins(settings: Settings, models: dict[str, str]) -> str:
+    pipeline = Pipeline(settings.plugins, settings.options, settings.device)
+    with recorded_inputs() as seen:
+        pipeline.warm_up()
+    for network, inputs in seen.items():
+        models[network.model.name if isinstance(network.model, Path) else "in memory"] = describe(network, inputs)
+    return ", ".join(f"{plugin.name} {plugin.version}" for plugin in pipeline.info)
 
 
 def _outcome(check: Callable[[], str]) -> tuple[bool, str]:
@@ -53,11 +58,12 @@ def _outcome(check: Callable[[], str]) -> tuple[bool, str]:
 
 def run_checks(settings: Settings) -> Iterator[tuple[str, bool, str]]:
     """What was checked, whether it is in order, and what was found. Nothing is stored or changed."""
+    models: dict[str, str] = {}
     checks = {
         "data folder": partial(_data_folder, settings),
         "job database": partial(_database, settings),
         "TLS": partial(_certificates, settings),
-        "plugins": partial(_plugins, settings),
+        "plugins": partial(_plugins, settings, models),
     }
     for route in Router(settings).fixed():
         named = route.address if route.name == route.address else f"{route.name} ({route.address})"
@@ -65,6 +71,8 @@ def run_checks(settings: Settings) -> Iterator[tuple[str, bool, str]]:
     with ThreadPoolExecutor(len(checks)) as pool:
         for name, outcome in zip(checks, pool.map(_outcome, checks.values()), strict=True):
             yield name, *outcome
+            if name == "plugins":
+                yield from ((f"model {file}", True, found) for file, found in models.items())
     for name, destination in settings.destinations.items():
         if destination.reply_port:
             yield f"destination {name}", True, "not echoed, since each run's sender gives the address"

@@ -11,10 +11,12 @@ from pynetdicom.association import Association
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from angionode import about
-from angionode.service.intake import Arrival
+from angionode.service.arrival import Arrival
 
 PDU_BYTES = 2**20
-LONGEST_PDU = 2**28
+LONGEST_PDU, FRAGMENTS_AT_ONCE = 2**28, 32
+P_DATA, PDV_HEADER, MIDDLE_OF_DATA_SET = 0x04, 6, 0x00
+QUICKACK = getattr(socket, "TCP_QUICKACK", 0)  # only Linux has it
 HANDSHAKE_SECONDS = 10
 IMPLEMENTATION_UID = "2.25.147689163431468349205563806871249340881"
 IMPLEMENTATION_NAME = f"ANGIONODE_{about.VERSION}"
@@ -29,6 +31,52 @@ def entity(ae_title: str) -> AE:
     return made
 
 
+class _Reader:
+    """pynetdicom's own reads 4 kB at a time, believes any length, and copies each PDU seven times.
+
+    It asks for a PDU's header and then for the rest. The middle of an instance, which is plain pixels, is written
+    straight to its file instead; the fragments that begin and end a message still go through the library.
+    """
+
+    def __init__(self, association: Any, connection: socket.socket) -> None:
+        self._dul, self._dimse, self._connection = association.dul, association.dimse, connection
+        self._read_ahead = b""
+        self._at_header = False
+
+    def recv(self, count: int) -> bytes:
+        if count > LONGEST_PDU:
+            return b""
+        self._at_header = not self._at_header
+        if not self._at_header:
+            start, self._read_ahead = self._read_ahead, b""
+            return start + self._take(count - len(start))
+        header = self._take(count)
+        # Now and then the library must have its turn, to see to its timers and to an abort.
+        for _ in range(FRAGMENTS_AT_ONCE):
+            sink = self._dimse.message and self._dimse.message._data_set_file
+            length = int.from_bytes(header[2:]) if len(header) == count and header[0] == P_DATA else 0
+            if not (sink and PDV_HEADER < length <= LONGEST_PDU and self._dul.event_queue.empty()):
+                break
+            item = self._take(PDV_HEADER)
+            if item != (length - 4).to_bytes(4) + bytes([self._dimse.message.context_id, MIDDLE_OF_DATA_SET]):
+                self._read_ahead = item
+                break
+            sink.write(self._take(length - PDV_HEADER))
+            header = self._take(count)
+        return header
+
+    def _take(self, count: int) -> bytes:
+        """Fewer only if the connection has ended."""
+        parts, left = [], count
+        while left and (part := self._connection.recv(min(left, PDU_BYTES))):
+            parts.append(part)
+            left -= len(part)
+            # A peer that uses Nagle's algorithm holds its next bytes back for 40 ms, unless these are acknowledged.
+            if QUICKACK and (left or PDV_HEADER < count < 4096):
+                self._connection.setsockopt(socket.IPPROTO_TCP, QUICKACK, 1)
+        return b"".join(parts)
+
+
 def tune(event: evt.Event) -> None:
     """For EVT_CONN_OPEN."""
     association: Any = event.assoc
@@ -37,19 +85,7 @@ def tune(event: evt.Event) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Its time-outs are checked only between PDUs, so a peer that stalls inside one would hold a thread for ever.
     connection.settimeout(association.network_timeout)
-
-    def receive(count: int) -> bytearray:
-        """Its own reads 4 kB at a time, and believes any length."""
-        data = bytearray()
-        while len(data) < count <= LONGEST_PDU:
-            if hasattr(socket, "TCP_QUICKACK"):  # or a peer that uses Nagle's algorithm waits 40 ms for each message
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            if not (part := connection.recv(min(count - len(data), PDU_BYTES))):
-                break
-            data += part
-        return data
-
-    transport.recv = receive
+    transport.recv = _Reader(association, connection).recv
     if association.is_requestor:
         # Its reactor polls for requests, and now and then takes a quick response from the thread that awaits it.
         # The one request that comes to us, N-EVENT-REPORT, does not pass through that queue.

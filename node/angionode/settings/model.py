@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from angionode.inference.devices import Device
 from angionode.logs import Format
 from angionode.settings.addresses import Allowed, checked_title, is_loopback
 from angionode.settings.fields import CommaSeparated, Port
@@ -58,6 +59,8 @@ class Settings(BaseSettings):
     """With less free disk, senders are answered Out of Resources"""
     time_limit: Annotated[float, Field(gt=0, le=86400)] = TIME_LIMIT
     """Seconds after which one run's decoding and analysis fail"""
+    device: Device = "auto"
+    """Where the networks run: `auto` takes a GPU if one works, `cpu` never does, and `cuda` refuses to start without"""
     retry_seconds: Annotated[float, Field(ge=1, le=86400)] = 60
     """The longest wait before unfinished work is tried again"""
     drain_seconds: Annotated[float, Field(ge=0, le=86400)] = 20

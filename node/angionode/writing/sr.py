@@ -35,7 +35,7 @@ def _add_point(measurement: sr.ContentItem, region: Region, image: sr.SourceImag
     """OHIF shows no report at all if one group has no coordinates. TID 1419 has no row for them, but is extensible."""
     row, column = divmod(int(region.mask.argmax()), region.mask.shape[1])
     point = sr.CoordinatesForMeasurement("POINT", np.array([[column, row]]) + 0.5, image)
-    measurement.ContentSequence = [*measurement.get("ContentSequence", []), point]
+    measurement.ContentSequence = sr.ContentSequence([*measurement.get("ContentSequence", []), point])
 
 
 def _note(name: Code, value: Code | str) -> sr.ContentItem:
@@ -86,6 +86,15 @@ def build_sr(findings: Findings, source: Source, seg: Dataset) -> Dataset:
     measurements = report[0].ContentSequence[-1].ContentSequence
     for item in reversed(sr.AlgorithmIdentification(source.algorithm, source.plugin_version)):
         measurements.insert(0, item)
-    return sr.ComprehensiveSR(
-        evidence=[source.stand_in, seg], content=report[0], is_complete=True, **source.identity("SR", 8000)
+    # The constructor copies and searches its content several times over, which takes longer than building it.
+    # All that it needs from the content is what is cited, so it gets a stub, and the report goes in afterwards.
+    evidence, stub = [source.stand_in, seg], sr.ContainerContentItem(report[0].name)
+    stub.ContentSequence = sr.ContentSequence(
+        [
+            sr.ImageContentItem(concept(COMMENT), each.SOPClassUID, each.SOPInstanceUID, relationship_type="CONTAINS")
+            for each in evidence
+        ]
     )
+    document = sr.ComprehensiveSR(evidence=evidence, content=stub, is_complete=True, **source.identity("SR", 8000))
+    document.update(report[0])
+    return document

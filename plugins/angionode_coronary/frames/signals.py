@@ -1,6 +1,7 @@
-"""Cheap measures of every frame, taken at 128 pixels in one pass that holds two frames at a time."""
+"""Cheap measures of every frame, taken at 128 pixels in one pass that holds a few frames at a time."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -46,6 +47,27 @@ def _sample_levels(run: Run, field: Image) -> tuple[float, float]:
     return float(0.5 * (bright - dark) - dark + 1e-3), float(bright - dark + 1e-3)
 
 
+def _sum(image: Image) -> float:
+    return float(cv2.sumElems(image)[0])
+
+
+def _one_frame(frame: Image, field: Image, rim: Image, offset: float, span: float) -> tuple[tuple[float, ...], Image]:
+    """Contrast, sharpness, cut-off, height, mean grey and its spread; and the smoothed picture of the contrast."""
+    small = _shrink(frame)
+    level, spread = (float(value[0, 0]) for value in cv2.meanStdDev(small, mask=field))
+    grey = cv2.log(np.maximum(small + offset, 0.1 * span))
+    dark = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, _VESSEL_WIDTH) * field
+    # Noise is not contrast, and it is strongest in the underexposed first frames.
+    sample = dark[::3, ::3][field[::3, ::3] > 0]
+    amount = np.maximum(dark - 2 * np.partition(sample, len(sample) // 2)[len(sample) // 2], 0)
+    dense = amount * amount
+    weight, total = _sum(dense) + 1e-9, _sum(amount) + 1e-9
+    fine = cv2.norm(amount, cv2.blur(amount, (3, 3)), cv2.NORM_L1) / total
+    height = -(dense.sum(1) @ np.arange(SIZE)) / weight / SIZE
+    row = (total * weight) ** 0.5, fine, _sum(dense * rim) / weight, height, level, spread
+    return row, cv2.GaussianBlur(amount, (0, 0), 1.5)
+
+
 def measure(run: Run) -> Signals:
     field = cv2.erode((_shrink(run.field) > 0.99).astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
     if field.sum() < 100:
@@ -54,21 +76,11 @@ def measure(run: Run) -> Signals:
     offset, span = _sample_levels(run, field > 0)
     rows, thumbnails, steps = [], [], []
     previous = None
-    for index in range(len(run.frames)):
-        small = _shrink(run.frames[index])
-        level, spread = (float(value[0, 0]) for value in cv2.meanStdDev(small, mask=field))
-        grey = cv2.log(np.maximum(small + offset, 0.1 * span))
-        dark = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, _VESSEL_WIDTH) * field
-        # Noise is not contrast, and it is strongest in the underexposed first frames.
-        amount = np.maximum(dark - 2 * np.median(dark[::3, ::3][field[::3, ::3] > 0]), 0)
-        dense, smooth = amount * amount, cv2.GaussianBlur(amount, (0, 0), 1.5)
-        weight, total = dense.sum() + 1e-9, amount.sum() + 1e-9
-        fine = np.abs(amount - cv2.blur(amount, (3, 3))).sum() / total
-        height = -(dense.sum(1) @ np.arange(SIZE)) / weight / SIZE
-        rows.append((np.sqrt(total * weight), fine, (dense * rim).sum() / weight, height, level, spread))
+    for row, smooth in run.map(partial(_one_frame, field=field, rim=rim, offset=offset, span=span)):
+        rows.append(row)
         thumbnails.append(cv2.resize(smooth, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA).ravel())
         if previous is not None:
-            steps.append(np.abs(smooth - previous).sum() / (smooth.sum() + previous.sum() + 1e-9))
+            steps.append(cv2.norm(smooth, previous, cv2.NORM_L1) / (_sum(smooth) + _sum(previous) + 1e-9))
         previous = smooth
     contrast, sharpness, cut_off, height, level, spread = np.array(rows).T
     usable = spread > 0.02 * span

@@ -77,6 +77,9 @@ CLASSES = len(SEGMENTS) + 1
 MAIN: dict[Artery, tuple[str, ...]] = {"right": ("1", "2", "3"), "left": ("5", "6", "7", "8", "11", "13")}
 """What every heart has, whatever its dominance."""
 
+CONTINUATION = {BY_ID[name].parents[0]: name for name in ("2", "3", "7", "8", "13")}
+"""The main segments that must go on, and into what."""
+
 LOOK_ALIKES = (("9", "9a", "10", "10a"), ("12a", "12b"), ("16a", "16b", "16c"))
 """Branches that differ only in where they leave their artery, from the ostium outwards."""
 

@@ -90,7 +90,7 @@ class YoloAngio:
 
     def __init__(self, models: Models, views: Sequence[str] = ENHANCEMENTS) -> None:
         files = {view: f"yolo-{view}" if models.is_own(f"yolo-{view}") else "yolo" for view in views}
-        networks = {file: Network(models.path(file)) for file in sorted(set(files.values()))}
+        networks = {file: Network(models.path(file), half=True) for file in sorted(set(files.values()))}
         self._networks = {view: networks[file] for view, file in files.items()}
 
     def detect(self, view: str, picture: Image) -> list[Candidate]:

@@ -42,6 +42,17 @@ def filled(values: Image, length: int) -> Image:
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((1, length | 1), np.uint8))[0, length:-length]
 
 
+def envelope(widths: Image, length: int) -> Image:
+    """The widths with the dips filled. Bulges go first, or the vessel between two would read as a dip."""
+    return filled(-filled(-widths, 13), length)
+
+
+def stretches(chosen: Image) -> list[slice]:
+    """Each unbroken run of true values."""
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return [slice(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
+
+
 def running_median(values: Image, reach: int) -> Image:
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
     return np.partition(windows, reach, axis=1)[:, reach]

@@ -8,7 +8,7 @@ import numpy as np
 from angionode.plugin import Calibration
 from angionode_coronary.images import Image
 from angionode_coronary.stenosis import curves
-from angionode_coronary.stenosis.profile import LONGEST_LESION, Profile
+from angionode_coronary.stenosis.profile import Profile
 
 HEALTHY = 0.9
 """A lesion ends where the lumen is back to this share of the reference."""
@@ -45,11 +45,6 @@ class Narrowing:
         return minimal, reference, float(curves.arc_length(self.course * spacing)[-1])
 
 
-def _envelope(profile: Profile) -> Image:
-    """The diameters with the dips filled. Bulges go first, or the vessel between two would read as a dip."""
-    return curves.filled(-curves.filled(-profile.diameters, 13), LONGEST_LESION)
-
-
 def _extent(diameters: Image, reference: Image, narrowest: int) -> tuple[int, int]:
     healthy = np.flatnonzero(diameters >= HEALTHY * reference)
     return int(max(healthy[healthy < narrowest], default=0)), int(
@@ -73,7 +68,7 @@ def _reference(profile: Profile, start: int, narrowest: int, end: int) -> Image 
 
 def narrowing_at(profile: Profile, narrowest: int) -> Narrowing | None:
     """None where there is no healthy lumen to compare with."""
-    start, end = _extent(profile.diameters, _envelope(profile), narrowest)
+    start, end = _extent(profile.diameters, profile.envelope, narrowest)
     reference = _reference(profile, start, narrowest, end)
     if reference is None:
         return None
@@ -85,7 +80,7 @@ def depth(profile: Profile) -> Image:
     """From 0 to 1: how far each measured point dips. A taper, a step and a vessel's end are no dips."""
     # At the edge of an unmeasured stretch, the diameter is already disturbed by whatever spoils that stretch.
     inner = cv2.erode(profile.valid.view(np.uint8)[None], np.ones((1, 5), np.uint8))[0]
-    return np.maximum(1 - profile.diameters / _envelope(profile), 0) * inner
+    return np.maximum(1 - profile.diameters / profile.envelope, 0) * inner
 
 
 def tightest(profile: Profile, within: Image | None = None) -> Narrowing | None:
@@ -99,7 +94,7 @@ def narrowings(profile: Profile, least_percent: float) -> list[Narrowing]:
     while left.max() >= least_percent / 100:
         index = int(left.argmax())
         narrowing = narrowing_at(profile, index)
-        start, end = _extent(profile.diameters, _envelope(profile), index)
+        start, end = _extent(profile.diameters, profile.envelope, index)
         left[start : end + 1] = 0
         if narrowing and narrowing.percent >= least_percent:
             found.append(narrowing)

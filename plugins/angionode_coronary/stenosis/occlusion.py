@@ -6,15 +6,13 @@ import cv2
 import numpy as np
 
 from angionode_coronary.images import Image
-from angionode_coronary.segments.syntax import BY_LABEL, MAIN
+from angionode_coronary.segments.syntax import BY_LABEL, CONTINUATION, MAIN
 from angionode_coronary.stenosis import curves
 from angionode_coronary.stenosis.centrelines import Tree
 from angionode_coronary.stenosis.lesions import Lesion, to_source
 from angionode_coronary.stenosis.other_frames import Matcher
 
 NOTE = "possible occlusion: a wide main vessel stops here on every key frame"
-CONTINUATION = {"1": "2", "2": "3", "6": "7", "7": "8", "11": "13"}
-"""The main segments that must go on, and into what."""
 EDGE = 20
 
 

@@ -1,6 +1,7 @@
 """Finding a place again in another heartbeat, in a crop and without a network."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -23,7 +24,10 @@ class Matcher:
     def __init__(self, first: Image, second: Image) -> None:
         self.first, self.second = first, second
         self._zoom = SIZE / max(first.shape)
-        self._maps = [self._vessels(image) for image in (first, second)]
+
+    @cached_property
+    def _maps(self) -> list[Image]:
+        return [self._vessels(image) for image in (self.first, self.second)]
 
     def _vessels(self, image: Image) -> Image:
         small = resize(image, tuple(round(n * self._zoom) for n in image.shape))

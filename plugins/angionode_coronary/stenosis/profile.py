@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,10 @@ class Profile:
     diameters: Image
     valid: Image
     forks: tuple[int, ...]
+
+    @cached_property
+    def envelope(self) -> Image:
+        return curves.envelope(self.diameters, LONGEST_LESION)
 
 
 def _usual_density(sections: Sections, healthy: Image) -> Image:

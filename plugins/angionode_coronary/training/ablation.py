@@ -50,7 +50,7 @@ def print_ablation(root: Path, network: DetailNetwork) -> None:
         for_filters = time.perf_counter() - started
         started = time.perf_counter()
         everywhere = decide(
-            np.zeros_like(detail.logits), frame.field, features, lambda x: alone(x[:, : len(FILTER_NAMES)])
+            np.zeros_like(detail.logits), frame.field, features, lambda x: alone(x.numpy()[:, : len(FILTER_NAMES)])
         )
         score("filters alone (boosted, intensity)", everywhere, started, for_filters)
         for name, trees in fitted.items():

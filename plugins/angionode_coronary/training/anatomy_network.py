@@ -8,6 +8,8 @@ from torch.nn import functional
 from angionode_coronary.segments.syntax import CLASSES
 
 WIDTH = 128
+OUTPUTS = ("names", "lesions", "tree", "presence", "left", "filled")
+"""The lesion head is a side task of training: the lesion network does that job better."""
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Module:

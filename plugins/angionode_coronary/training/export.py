@@ -14,7 +14,7 @@ from torch import Tensor, nn
 HALF = ".fp16"
 
 
-def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path) -> None:
+def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path, free_axis: int = 0) -> None:
     """Write the graph with its large weights stored as float16. ONNX Runtime widens and folds them on loading."""
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
@@ -24,7 +24,7 @@ def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path
             buffer,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=list(outputs),
-            dynamic_axes={"image": {0: "batch"}},
+            dynamic_axes={"image": {free_axis: "rows" if free_axis else "batch"}},
             opset_version=17,
             do_constant_folding=False,
             dynamo=False,

@@ -8,16 +8,20 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from angionode_coronary.analysis import Analyser
 from angionode_coronary.models import Models, write_manifest
+from angionode_coronary.options import Options
 from angionode_coronary.segments import anatomy
 from angionode_coronary.segments.enhance import ENHANCEMENTS, ORIGINAL
 from angionode_coronary.training import ablation, trees
 from angionode_coronary.training.anatomy import train_anatomy
 from angionode_coronary.training.anatomy_data import Examples, favouring_branches, pseudo_labelled
-from angionode_coronary.training.anatomy_network import AnatomyNetwork
+from angionode_coronary.training.anatomy_network import OUTPUTS, AnatomyNetwork
 from angionode_coronary.training.detail import arcade_examples, generalised_dice_loss, train_detail
 from angionode_coronary.training.detail_networks import ARCHITECTURES, export_detail
 from angionode_coronary.training.export import export, load_weights
+from angionode_coronary.training.lesion_network import LesionNetwork, export_lesions
+from angionode_coronary.training.lesions import read_vessels, train_lesions
 from angionode_coronary.training.loop import Budget
 from angionode_coronary.training.yolo import export_yolo, train_yolo, yolo_network
 from angionode_coronary.vessels.features import NAMES
@@ -33,8 +37,11 @@ class Trainer:
         self._data, self._out, self._work = data, out, out / "work"
         self._work.mkdir(parents=True, exist_ok=True)
 
+    def _own(self) -> Path | None:
+        return self._out if any(self._out.glob("*.onnx")) else None
+
     def _current(self, name: str) -> Path:
-        return Models(self._out if any(self._out.glob("*.onnx")) else None).path(name)
+        return Models(self._own()).path(name)
 
     def _start(self, build: Callable[[bool], nn.Module], name: str, fresh: bool) -> nn.Module:
         return build(True) if fresh else load_weights(build(False), self._current(name))
@@ -84,7 +91,16 @@ class Trainer:
             model = self._start(AnatomyNetwork, "anatomy", fresh)
             budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1.5e-3)
             model = train_anatomy(model, pools, examples.named("val")[::2], budget)
-            export(model, torch.zeros(1, 3, anatomy.SIZE, anatomy.SIZE), anatomy.OUTPUTS, path)
+            export(model, torch.zeros(1, 3, anatomy.SIZE, anatomy.SIZE), OUTPUTS, path)
+
+    def lesions(self, minutes: float, fresh: bool) -> None:
+        analyser = Analyser(Options(vessels="network", models=self._own()))
+        checks = read_vessels(self._data, "val", analyser)
+        pictures = [each for spoil in (False, True) for each in read_vessels(self._data, "train", analyser, spoil)]
+        with self._making("lesions") as (path, checkpoint):
+            model = self._start(lambda pretrained: LesionNetwork(), "lesions", fresh)
+            budget = Budget(minutes, checkpoint, 3e-3 if fresh else 2e-3)
+            export_lesions(train_lesions(model, pictures, checks, budget), path)
 
     def yolo(self, minutes: float, separate: bool, fresh: bool) -> None:
         plans = {f"yolo-{name}": [name] for name in ENHANCEMENTS} if separate else {"yolo": [ORIGINAL, *ENHANCEMENTS]}

@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
 
 from angionode_coronary.images import Image
+from angionode_coronary.training.graph import Graph
 
 Form = Literal["operator", "tensor"]
 LIGHTGBM_ZERO = float(np.float32(1e-35))
@@ -80,25 +80,11 @@ def from_sklearn(forest: Any) -> Forest:
     return Forest(trees, False)
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def constant(self, values: Any, dtype: type) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), f"c{len(self.constants)}"))
-        return self.constants[-1].name
-
-    def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        self.nodes.append(helper.make_node(operator, inputs, [f"n{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
-
-
 def _joined(trees: Sequence[Tree], column: str) -> Image:
     return np.concatenate([getattr(tree, column) for tree in trees])
 
 
-def _as_tensors(graph: _Graph, features: str, trees: Sequence[Tree]) -> str:
+def _as_tensors(graph: Graph, features: str, trees: Sequence[Tree]) -> str:
     roots = np.cumsum([0] + [len(tree.left) for tree in trees[:-1]])
     trees = [replace(t, left=t.left + root, right=t.right + root) for t, root in zip(trees, roots, strict=True)]
     feature, left, right = (graph.constant(_joined(trees, c), np.int32) for c in ("feature", "left", "right"))
@@ -114,7 +100,7 @@ def _as_tensors(graph: _Graph, features: str, trees: Sequence[Tree]) -> str:
     return graph.add("ReduceSum", graph.add("Gather", value, node), graph.constant([1], np.int64))
 
 
-def _as_operator(graph: _Graph, features: str, trees: Sequence[Tree]) -> str:
+def _as_operator(graph: Graph, features: str, trees: Sequence[Tree]) -> str:
     tree_ids = np.concatenate([np.full(len(tree.left), number) for number, tree in enumerate(trees)])
     node_ids = np.concatenate([np.arange(len(tree.left)) for tree in trees])
     leaf = _joined(trees, "left") == node_ids
@@ -146,7 +132,8 @@ def compile_forests(
     Each layer after the first also reads the outputs of the one before, as a Deep Forest does; the last one's are
     averaged. The odds are then scaled so that `threshold` comes out as 0.5.
     """
-    graph, features = _Graph(), "features"
+    graph = Graph()
+    features = graph.input("features", ["samples", width])
     for layer in layers:
         sums = [(_as_tensors if form == "tensor" else _as_operator)(graph, features, each.trees) for each in layer]
         outputs = [graph.add("Sigmoid", s) if each.logistic else s for s, each in zip(sums, layer, strict=True)]
@@ -156,10 +143,4 @@ def compile_forests(
     yes = graph.add("Mul", mean, graph.constant(1 - threshold, np.float32))
     no = graph.add("Mul", graph.add("Sub", graph.constant(1, np.float32), mean), graph.constant(threshold, np.float32))
     result = graph.add("Div", yes, graph.add("Add", yes, no))
-    ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["samples", size])]
-        for name, size in (("features", width), (result, 1))
-    ]
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-    body = helper.make_graph(graph.nodes, "trees", ends[0], ends[1], graph.constants)
-    return helper.make_model(body, opset_imports=opsets, ir_version=8)
+    return graph.model("trees", {result: ["samples", 1]})

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from angionode.plugin import Network
+from angionode.plugin import Network, OnDevice
 from angionode_coronary.images import Image
-from angionode_coronary.models import Models, checksum
+from angionode_coronary.models import Models
 from angionode_coronary.vessels.features import Features
 from angionode_coronary.vessels.network import Detail
 from angionode_coronary.working import WorkingFrame
@@ -22,12 +22,12 @@ def unsure_pixels(detail: Detail, field: Image) -> Image:
     return (np.abs(detail.logits) < UNSURE) & field
 
 
-def decide(probability: Image, asked: Image, features: Features, classify: Callable[[Image], Image]) -> Image:
-    """Overwrite the probability of the asked pixels. The trees never saw a bright one, so those are background."""
-    probability[asked] = 0
+def decide(probability: Image, asked: Image, features: Features, classify: Callable[[OnDevice], Image]) -> Image:
+    """With the asked pixels decided anew. The trees never saw a bright one, so those are background."""
+    probability = probability * ~asked
     points = np.flatnonzero(asked & ~features.bright())
     if len(points):
-        probability.flat[points] = classify(features.at(points))
+        probability.flat[points] = classify(features.on_device(points))
     return probability
 
 
@@ -37,8 +37,8 @@ class Trees:
     def __init__(self, network: Network) -> None:
         self._network = network
 
-    def __call__(self, features: Image) -> Image:
-        return self._network(np.ascontiguousarray(features, np.float32))[0][:, 0]
+    def __call__(self, features: Image | OnDevice) -> Image:
+        return self._network(features.astype(np.float32) if isinstance(features, np.ndarray) else features)[0][:, 0]
 
     def refine(self, frame: WorkingFrame, detail: Detail, catheter: float) -> Image:
         """The vessel probability of every pixel."""
@@ -48,8 +48,10 @@ class Trees:
 
 def load_trees(models: Models, device: str) -> Trees | None:
     """None if they were fitted on the features of another detail network than the one in use."""
-    network = Network(models.path("trees-tensor" if device == "CUDA" else "trees"))
-    if network.metadata["detail"] == checksum(models.path("detail")):
+    # Asking for both keeps the models' version the same on every device.
+    forms = {"CPU": models.path("trees"), "CUDA": models.path("trees-tensor")}
+    network = Network(forms[device], half=True)
+    if network.metadata["detail"] == models.checksum("detail"):
         return Trees(network)
     log.warning("the trees were fitted on another detail network, so it works alone; run `angionode train trees`")
     return None

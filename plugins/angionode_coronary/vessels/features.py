@@ -1,9 +1,13 @@
-"""The ensemble's features at chosen pixels. Training and inference both call `Features.at`."""
+"""The ensemble's features at chosen pixels. Training and inference both get them from `Features`."""
+
+from functools import cache
 
 import cv2
 import numpy as np
 
+from angionode.plugin import Network, OnDevice
 from angionode_coronary.images import WORKING_SIZE, Image, resize, sample
+from angionode_coronary.models import Models
 from angionode_coronary.vessels import filters, preprocess
 from angionode_coronary.vessels.network import Detail
 from angionode_coronary.vessels.pyramid import Pyramid
@@ -25,6 +29,11 @@ def z_profile(responses: Image) -> Image:
     low, high = (np.maximum(1 - np.abs(np.arange(count) - share * (count - 1)), 0) for share in (0.25, 0.75))
     mean, spread = (ranked @ weights.astype(np.float32) for weights in (np.full(count, 1 / count), high - low))
     return np.column_stack([ranked[:, -1], mean, np.einsum("ps,ps->p", ranked, ranked) / count - mean**2, spread])
+
+
+@cache
+def _assembler() -> Network:
+    return Network(Models().path("features"))
 
 
 class Features:
@@ -56,11 +65,22 @@ class Features:
         darkest_nearby = cv2.erode(self._enhanced, np.ones((7, 7), np.uint8))
         return darkest_nearby > np.median(self._enhanced.flat[self._grid])
 
-    def at(self, points: Image) -> Image:
+    def on_device(self, points: Image) -> OnDevice:
         """(point, feature) in the order of NAMES. The 37 are standardised by their values on a grid over the field."""
         both = np.concatenate([self._grid, points])
         frangi, matched, gradient, closings, gabor, confidence = (sample(maps, both) for maps in self._maps)
         profiles = [z_profile(each) for each in (frangi, matched, gradient, np.diff(closings, axis=1), gabor)]
-        values = np.hstack([*profiles, confidence.max(1, keepdims=True), sample(self._detail.features, both)])
-        usual, wanted = values[: len(self._grid)], values[len(self._grid) :]
-        return np.column_stack([(wanted - usual.mean(0)) / (usual.std(0) + 1e-6), self._detail.logits.flat[points]])
+        responses = np.hstack([*profiles, confidence.max(1, keepdims=True)])
+        places = (np.column_stack(divmod(both, WORKING_SIZE)[::-1]).astype(np.float32) + 0.5) * (2 / WORKING_SIZE) - 1
+        detail, usual = self._detail, len(self._grid)
+        inputs = {
+            "maps": detail.features,
+            "place": np.array([detail.place]),
+            "logits": detail.logits.flat[points][:, None],
+        }
+        for kind, part in (("usual", slice(usual)), ("wanted", slice(usual, None))):
+            inputs |= {f"{kind}_points": places[None, None, part], f"{kind}_filters": responses[part]}
+        return _assembler()(inputs, keep=["features"])[0]
+
+    def at(self, points: Image) -> Image:
+        return np.array(self.on_device(points).numpy()) if len(points) else np.zeros((0, len(NAMES)), np.float32)

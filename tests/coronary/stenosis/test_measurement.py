@@ -10,7 +10,7 @@ from angionode_coronary.evaluation.tubes import MM_PER_PIXEL, Tube, healthy_tree
 from angionode_coronary.measure import measure_run
 from angionode_coronary.segments.syntax import BY_ID
 from angionode_coronary.stenosis.centrelines import trace_tree
-from angionode_coronary.stenosis.lesions import Criteria, find_lesions
+from angionode_coronary.stenosis.lesions import DIFFUSE, Criteria, find_lesions
 from angionode_coronary.stenosis.narrowing import narrowings
 from angionode_coronary.stenosis.occlusion import find_occlusions
 from angionode_coronary.stenosis.other_frames import Matcher, checked_on
@@ -116,17 +116,18 @@ def test_a_gap_in_the_mask_is_bridged_and_measured():
 
 
 def lesions_with_belief(percent, peak):
-    belief = np.zeros((512, 512), np.float32)
-    belief[225:275, 236:276] = peak
-    mask = mask_of([straight(percent)])
-    return find_lesions(belief, mask, profiles_of(picture([straight(percent)]), mask), 1, Criteria())
+    (line,) = trace_tree(mask_of([straight(percent)])).lines
+    belief = peak * (np.abs(line.points[:, 1] - 250) < 25)
+    return find_lesions(attenuation(picture([straight(percent)])), [line], [belief], 1, Criteria())
 
 
 def test_belief_and_diameter_are_joined():
     assert len(lesions_with_belief(50, 0.9)) == 1
     assert lesions_with_belief(35, 0.05) == []
-    assert lesions_with_belief(0, 0.9) == []
-    assert len(lesions_with_belief(75, 0.2)) == 1
+    assert (len(lesions_with_belief(50, 0.6)), len(lesions_with_belief(0, 0.6))) == (1, 0)
+    assert len(lesions_with_belief(75, 0.3)) == 1
+    (diffuse,) = lesions_with_belief(5, 0.9)
+    assert (diffuse.narrowing, diffuse.note) == (None, DIFFUSE)
 
 
 def test_a_lesion_is_measured_again_where_the_heart_has_moved_it():

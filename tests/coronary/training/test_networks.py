@@ -11,10 +11,12 @@ from angionode_coronary import commands
 from angionode_coronary.models import Models
 from angionode_coronary.phantom import _thickness, injection
 from angionode_coronary.plugin import CoronaryPlugin
+from angionode_coronary.stenosis.strips import FACTS
 from angionode_coronary.training.anatomy_network import AnatomyNetwork
 from angionode_coronary.training.detail import generalised_dice_loss
 from angionode_coronary.training.detail_networks import ARCHITECTURES, detail_network, export_detail
 from angionode_coronary.training.export import load_weights
+from angionode_coronary.training.lesion_network import LesionNetwork
 from angionode_coronary.training.loop import Budget, fit
 from angionode_coronary.vessels.network import DetailNetwork
 from tests.support.network import ANGIONODE
@@ -38,13 +40,17 @@ def test_every_architecture_trains_a_step_and_exports(name, tmp_path):
     export_detail(model, tmp_path / "detail.onnx")
     detail = DetailNetwork(tmp_path / "detail.onnx")(injection(2)[1])
     (tmp_path / "detail.onnx").unlink()
-    assert (detail.logits.shape, len(detail.features)) == ((512, 512), 16)
+    assert (detail.logits.shape, detail.features.shape()[1]) == ((512, 512), 16)
     assert np.isfinite(detail.logits).all()
 
 
 @pytest.mark.parametrize(
     ("name", "build", "shape"),
-    [("detail", detail_network, (1, 1, 512, 512)), ("anatomy", AnatomyNetwork, (1, 3, 256, 256))],
+    [
+        ("detail", detail_network, (1, 1, 512, 512)),
+        ("anatomy", AnatomyNetwork, (1, 3, 256, 256)),
+        ("lesions", lambda _: LesionNetwork(), (1, 512, 49 + FACTS)),
+    ],
 )
 def test_shipped_weights_go_back_into_torch(name, build, shape):
     image, path = torch.randn(shape), Models().path(name)
@@ -100,10 +106,11 @@ def test_the_commands_make_a_folder_that_the_plugin_loads(tmp_path):
         ["trees"],
         ["yolo", "--minutes=0.001"],
         ["anatomy", "--minutes=0.001"],
+        ["lesions", "--minutes=0.001"],
     ):
         subprocess.run([*ANGIONODE, "train", *arguments, data, f"--out={out}"], check=True)
     assert set(json.loads((out / "manifest.json").read_text())) == {
-        f"{name}.onnx" for name in ("detail", "trees", "trees-tensor", "yolo", "anatomy")
+        f"{name}.onnx" for name in ("detail", "trees", "trees-tensor", "yolo", "anatomy", "lesions")
     }
     own = CoronaryPlugin({"models": out, "gate": False, "method": "fused"})
     assert own.version != CoronaryPlugin({"method": "fused"}).version

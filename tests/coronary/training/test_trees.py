@@ -9,12 +9,10 @@ from angionode.plugin import Network
 from angionode_coronary.training import classifiers
 from angionode_coronary.training.tree_compiler import compile_forests, from_lightgbm, from_sklearn
 from angionode_coronary.training.undersampling import CENTROIDS, STAGES, Pixels, undersample
+from tests.models.cuda_kernels import KERNELS
 
 WIDTH = 5
 FORMS = ("operator", "tensor")
-# Operators that ONNX Runtime's CUDA provider implements at opset 17.
-ON_CUDA = {"Add", "Concat", "Div", "Expand", "Gather", "GatherElements", "IsNaN", "LessOrEqual", "Mul"}
-ON_CUDA |= {"ReduceMean", "ReduceSum", "Shape", "Sigmoid", "Sub", "Where"}
 
 
 def problem(seed, count=300, missing=0.0):
@@ -85,7 +83,7 @@ def test_tuned_boosted_trees_learn_and_their_tensor_form_has_cuda_kernels():
     layers = classifiers.boosted_trees(*problem(0, 3000), np.arange(3000) % 6)
     features, labels = problem(1)
     assert np.mean((run(layers, "tensor", features) > 0.5) == labels) > 0.8
-    assert {node.op_type for node in compile_forests(layers, WIDTH, "tensor").graph.node} <= ON_CUDA
+    assert {node.op_type for node in compile_forests(layers, WIDTH, "tensor").graph.node} <= set(KERNELS)
 
 
 def test_each_undersampling_does_its_part():

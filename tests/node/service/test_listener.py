@@ -135,6 +135,18 @@ def test_a_nearly_full_disk_leaves_the_run_with_its_sender(tiny, start_node):
     assert not any(node.spool.incoming.iterdir())
 
 
+@pytest.mark.parametrize("pdu_bytes", [4096, 4097, 16384, 65538, 2**20])
+def test_an_instance_arrives_whole_however_it_is_cut(node, pdu_bytes):
+    runs = [xa(np.random.default_rng(seed).integers(0, 256, (3, 400, 333 + seed), np.uint8)) for seed in (1, 3)]
+    association = associate(node.port, [(XA, uid.ExplicitVRLittleEndian)])
+    association.acceptor.primitive.maximum_length_received = pdu_bytes
+    assert association.dimse.maximum_pdu_size == pdu_bytes
+    for run in runs:
+        assert association.send_c_store(run).Status == 0
+        assert dcmread(node.jobs()[-1].source).PixelData == run.PixelData
+    association.release()
+
+
 def test_port_probes_take_no_association(node):
     for _ in range(80):
         socket.create_connection(("127.0.0.1", node.port)).close()

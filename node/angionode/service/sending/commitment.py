@@ -56,7 +56,7 @@ class Commitments:
             cited.ReferencedSOPClassUID = meta.MediaStorageSOPClassUID
             cited.ReferencedSOPInstanceUID = meta.MediaStorageSOPInstanceUID
             action.ReferencedSOPSequence.append(cited)
-            instances[meta.MediaStorageSOPInstanceUID] = name
+            instances[str(meta.MediaStorageSOPInstanceUID)] = name
         with associated(route, self._settings, [COMMITMENT], [(evt.EVT_N_EVENT_REPORT, self.on_report)]) as association:
             request = self._open[action.TransactionUID] = _Request(job, route.address, instances)
             self._asked[job.id, route.address] = request.made

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -45,7 +45,7 @@ def render(
     }
     deliveries = [each for entry in entries for each in entry.deliveries.values()]
     names = {route.address: route.name for route in (*Router(settings).fixed(), *(d.route for d in deliveries))}
-    runs = [
+    runs: list[dict[str, Any]] = [
         record(entry, with_patient=True)
         | {"can_retry": entry.can_retry, "overlay": (entry.job.answer / "overlay.png").exists()}
         | ({} if entry.deliveries else {"deliveries": {}})

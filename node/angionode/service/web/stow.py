@@ -13,7 +13,8 @@ from starlette.requests import ClientDisconnect
 
 from angionode.errors import InputError
 from angionode.reading.header import read_header, text
-from angionode.service.intake import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Arrival, Intake, Verdict
+from angionode.service.arrival import Arrival
+from angionode.service.intake import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Intake, Verdict
 from angionode.service.job import WEB_TITLE, Sender
 from angionode.service.listener import IDLE_SECONDS
 from angionode.service.web.guard import client_address

@@ -1,0 +1,44 @@
+"""Time and memory beside the baselines, as ratios from one run: python -m benchmarks [RUN] [--only PART...].
+
+It needs Linux, the dev and train extras, and for receiving dcmtk and Orthanc.
+"""
+
+import argparse
+import logging
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from angionode import logs
+from benchmarks import plain, receiving, stages, trees, ways_in
+from benchmarks.inputs import Case, Source
+from tests.support.files import save
+
+PARTS = ("stages", "runs", "receiving", "trees")
+
+
+def main(folder):
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("run", nargs="?", type=Path, help="a DICOM run or a folder of frames; by default a drawn run")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    given = parser.parse_args()
+    logs.configure(logging.WARNING)
+    source = Source(given.run)
+    if {"stages", "runs"} & set(given.only):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:  # torch's threads end with it
+            vessels, segments = min(pool.map(plain.plain_seconds, [source.frames(Case(1, 512))[0]] * 2), key=sum)
+        print(f"The plain pipeline, one frame: {vessels + segments:.2f} s, of which the vessels {vessels:.2f} s")
+    if "stages" in given.only:
+        stages.report(save(source.dataset(ways_in.USUAL), folder / "run.dcm"), source.options, folder, vessels)
+    if "runs" in given.only:
+        ways_in.report(source, folder, vessels + segments)
+    if "receiving" in given.only:
+        receiving.report(folder)
+    if "trees" in given.only:
+        trees.report()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
