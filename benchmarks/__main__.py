@@ -5,13 +5,15 @@ It needs Linux, the dev and train extras, and for receiving dcmtk and Orthanc.
 
 import argparse
 import logging
-import multiprocessing
+import subprocess
+import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import cv2
+
 from angionode import logs
-from benchmarks import plain, receiving, stages, trees, ways_in
+from benchmarks import receiving, stages, trees, ways_in
 from benchmarks.inputs import Case, Source
 from tests.support.files import save
 
@@ -26,8 +28,10 @@ def main(folder):
     logs.configure(logging.WARNING)
     source = Source(given.run)
     if {"stages", "runs"} & set(given.only):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:  # torch's threads end with it
-            vessels, segments = min(pool.map(plain.plain_seconds, [source.frames(Case(1, 512))[0]] * 2), key=sum)
+        cv2.imwrite(str(frame := folder / "frame.png"), source.frames(Case(1, 512))[0])
+        command = [sys.executable, "-m", "benchmarks.plain", frame]  # alone in its process, to be fair to it
+        times = [[float(each) for each in subprocess.check_output(command).split()[-2:]] for _ in range(2)]
+        vessels, segments = min(times, key=sum)
         print(f"The plain pipeline, one frame: {vessels + segments:.2f} s, of which the vessels {vessels:.2f} s")
     if "stages" in given.only:
         stages.report(save(source.dataset(ways_in.USUAL), folder / "run.dcm"), source.options, folder, vessels)

@@ -4,6 +4,7 @@ The weights are random, since only the time counts. Diffusion and vessel confide
 """
 
 import os
+import sys
 import time
 
 os.environ["YOLO_OFFLINE"] = "true"
@@ -64,7 +65,7 @@ def filter_features(image):
 
 
 def plain_booster():
-    samples = np.random.default_rng(1).standard_normal((20_000, FEATURES))
+    samples = np.random.default_rng(0).standard_normal((20_000, FEATURES))
     data = lightgbm.Dataset(samples, np.sin(samples @ samples[0] / 3) > 0)
     return lightgbm.train({"objective": "binary", "max_depth": 5, "verbose": -1}, data, num_boost_round=500)
 
@@ -88,3 +89,7 @@ def plain_seconds(frame):
     for _ in range(7):
         detector(colour)
     return between - started, time.perf_counter() - between
+
+
+if __name__ == "__main__":
+    print(*plain_seconds(cv2.imread(sys.argv[1], cv2.IMREAD_GRAYSCALE)))

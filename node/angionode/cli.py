@@ -17,6 +17,7 @@ app = typer.Typer(
     help=f"Reads coronary angiograms and returns DICOM SEG, SR and a key image. {about.NOTICE}",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # rich would double the time of --help
     pretty_exceptions_enable=False,
 )
 

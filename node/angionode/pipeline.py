@@ -1,7 +1,6 @@
 """One input through every plugin and into a folder. `serve`, `analyze` and `demo` all end up here."""
 
 import errno
-import gc
 import importlib
 import json
 from collections.abc import Mapping, Sequence
@@ -53,7 +52,6 @@ class Pipeline:
         for plugin in self._plugins:
             plugin.warm_up()
         writer.result()
-        gc.freeze()  # a full collection over all that is loaded by now would take 100 ms of some run
 
     def answer(self, source: Path, folder: Path) -> None:
         """Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,12 +50,12 @@ class Run:
     body_part: str | None = None
     header: Dataset | None = None
 
-    def map(self, work: Callable[[NDArray[Any]], T]) -> Iterator[T]:
-        """The results for each frame in order, decoded and computed on several cores where the file allows."""
-        count, cores = len(self.frames), 1 if getattr(self.frames, "in_order", False) else min(usable_cores(), 8)
+    def map(self, work: Callable[[NDArray[Any]], T], indices: Sequence[int]) -> Iterator[T]:
+        """The results for these frames in order, decoded and computed on several cores where the file allows."""
+        cores = 1 if getattr(self.frames, "in_order", False) else min(usable_cores(), 8)
         with ThreadPoolExecutor(cores) as pool:
-            for start in range(0, count, BLOCK):  # a block at a time, so that results cannot pile up
-                yield from pool.map(lambda index: work(self.frames[index]), range(start, min(start + BLOCK, count)))
+            for start in range(0, len(indices), BLOCK):  # a block at a time, so that results cannot pile up
+                yield from pool.map(lambda index: work(self.frames[index]), indices[start : start + BLOCK])
 
     @cached_property
     def field(self) -> NDArray[np.bool_]:

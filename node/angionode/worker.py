@@ -1,6 +1,9 @@
 """The pipeline in a process of its own, so that a decoder that crashes or hangs fails one run alone."""
 
 import contextlib
+import gc
+import itertools
+import os
 import shutil
 import signal
 import socket
@@ -36,11 +39,11 @@ class Worker:
 
     def __init__(self, setup: WorkerSetup) -> None:
         self.setup = setup
-        self._lock = threading.Lock()
+        self._lock, self._greeting = threading.Lock(), threading.Lock()
         self._closed = False
-        self.plugins = self._start()
+        self._start()
 
-    def _start(self) -> list[PluginInfo]:
+    def _start(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # A session of its own keeps Ctrl-C for the parent; the worker ends when the socket closes.
@@ -49,17 +52,27 @@ class Worker:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
+                env={"MALLOC_ARENA_MAX": "1", **os.environ},  # glibc would keep each thread's freed memory apart
             )
         self._connection = Connection(ours.detach())
-        try:
+        self._reply: list[PluginInfo] | AngionodeError | None = None
+        with contextlib.suppress(ConnectionError):
             self._connection.send((self.setup, logs.current()))
-            reply: list[PluginInfo] | AngionodeError = self._connection.recv()
-        except (EOFError, ConnectionError):
-            reply = SetupError("the analysis process ended while it loaded the plugins")
-        if isinstance(reply, AngionodeError):
-            self._stop()
-            raise reply
-        return reply
+
+    @property
+    def plugins(self) -> list[PluginInfo]:
+        """Waits until they are loaded."""
+        with self._greeting:
+            if self._reply is None:
+                try:
+                    self._reply = self._connection.recv()
+                except (EOFError, OSError):
+                    self._reply = SetupError("the analysis process ended while it loaded the plugins")
+            if isinstance(self._reply, AngionodeError):
+                self._stop()
+                raise self._reply
+            assert self._reply is not None
+            return self._reply
 
     def _stop(self) -> int:
         self.process.kill()
@@ -70,9 +83,10 @@ class Worker:
         """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
         with self._lock:
             for _ in range(ATTEMPTS):
-                if self.process.poll() is not None and not self._closed:
+                if self._reply is not None and self.process.poll() is not None and not self._closed:
                     self._stop()
-                    self.plugins = self._start()
+                    self._start()
+                plugins = self.plugins
                 try:
                     self._connection.send((source, folder))
                     error = self._connection.recv()
@@ -93,7 +107,7 @@ class Worker:
                     break
                 how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
                 reason = f"decoding or analysis crashed {ATTEMPTS} times ({how})"
-            write_refusal(folder, source, self.plugins, "failed", reason)
+            write_refusal(folder, source, plugins, "failed", reason)
 
     def close(self) -> None:
         self._closed = True
@@ -104,6 +118,7 @@ class Worker:
 
 def serve(descriptor: int) -> None:
     """The worker process."""
+    gc.disable()  # it would walk the libraries' large tables again and again while they load
     from angionode.pipeline import Pipeline
 
     with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
@@ -117,7 +132,10 @@ def serve(descriptor: int) -> None:
         if setup.warm:
             pipeline.warm_up()
         connection.send(pipeline.info)
-        while True:
+        for count in itertools.count():
+            if count == (0 if setup.warm else 1):
+                gc.freeze()  # all is loaded by now, and stays
+                gc.enable()
             source, folder = connection.recv()
             # The alarm's default action ends the process even inside a C library.
             signal.setitimer(signal.ITIMER_REAL, setup.time_limit)

@@ -132,7 +132,13 @@ def draw_overlay(reading: Reading, summary: dict[str, Any], field: Image) -> Ima
         cv2.circle(taken, tuple(np.rint(lesion.centre / look.frame.scale).astype(int)), 24, 1, -1)
     labeller = _Labeller(picture, taken > 0)
     for number, lesion in enumerate(reading.lesions, 1):
-        figure = f"{lesion.narrowing.percent:.0f}%" if lesion.narrowing else "occlusion?" if lesion.occlusion else "?"
+        figure = (
+            f"{lesion.narrowing.percent:.0f}%"
+            if lesion.narrowing
+            else "occlusion?"
+            if lesion.occlusion
+            else "not measured"
+        )
         labeller.put(f"Lesion {number}: {figure}", _mark(picture, lesion.centre, lesion.narrowing, zoom), LESION_COLOUR)
     for segment in segments:
         labeller.put(f"{segment.name} ({segment.id})", _middle(labels == segment.label), segment.rgb)

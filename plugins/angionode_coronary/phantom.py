@@ -1,5 +1,7 @@
 """A drawn injection into a beating right coronary artery, for the demo and for tests."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -8,6 +10,7 @@ from angionode_coronary.images import WORKING_SIZE, Image, wide_blur
 from angionode_coronary.stenosis import curves
 
 BEAT = 12
+STAGES = (0, 0.35, 0.7, 1.01)
 # Points along each branch, its width at both ends, and when contrast reaches both ends, as shares of the filling time.
 BRANCHES = (
     (((262, 128), (205, 112), (150, 150), (122, 230), (128, 320), (175, 385), (255, 392), (320, 362)), 15, 10, 0, 0.7),
@@ -49,11 +52,11 @@ def injection(count: int = 48, seed: int = 0) -> Image:
     shape = (WORKING_SIZE, WORKING_SIZE)
     chest = 130 + 1000 * wide_blur(rng.standard_normal(shape, np.float32), 40)
     chest += 100 * wide_blur(rng.standard_normal(shape, np.float32), 10) - 30 * np.tanh(np.arange(-380, 132) / 40)
-    stages = [_thickness(reach) for reach in (0, 0.35, 0.7, 1.01)]
+    stage = cache(_thickness)
     frames = []
     for index in range(count):
         time, squeeze = index / count, np.sin(np.pi * index / BEAT) ** 2
-        depth = stages[int(np.interp(time, (0.1, 0.4), (0, 3)))] * np.interp(time, (0.8, 1), (1, 0.3))
+        depth = stage(STAGES[int(np.interp(time, (0.1, 0.4), (0, 3)))]) * np.interp(time, (0.8, 1), (1, 0.3))
         beat = cv2.getRotationMatrix2D((330, 420), 3 * squeeze, 1 - 0.05 * squeeze)
         frame = chest * np.exp(-0.028 * cv2.warpAffine(depth, beat, shape)) + 3 * rng.standard_normal(shape, np.float32)
         frames.append(np.clip(frame, 0, 255).astype(np.uint8))

@@ -81,5 +81,10 @@ class Network:
                 binding.bind_ortvalue_input(name, value)
         for name in names:
             binding.bind_output(name, self.device.lower() if name in keep else "cpu")
-        self._session.run_with_iobinding(binding)
+        try:
+            self._session.run_with_iobinding(binding)
+        except RuntimeError as error:
+            if self.device == "CUDA":  # its context would fail every later run too; the node starts a new process
+                raise SystemExit(f"the GPU has failed: {error}") from None
+            raise
         return [each if name in keep else each.numpy() for name, each in zip(names, binding.get_outputs(), strict=True)]

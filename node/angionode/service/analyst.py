@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 
 from angionode import about
 from angionode.answer import write_refusal
@@ -22,14 +23,24 @@ MOST_STARTS = 10
 class Analyst:
     def __init__(self, spool: Spool, worker: Worker) -> None:
         self._spool, self._worker = spool, worker
-        self.plugins = ", ".join(f"{plugin.name} {plugin.version}" for plugin in worker.plugins)
-        self.analysis = repr([about.VERSION, *((p.name, p.version, p.options) for p in worker.plugins)])
-        self.fingerprint = hashlib.sha256(self.analysis.encode()).hexdigest()[:24]
+
+    @property
+    def plugins(self) -> str:
+        return ", ".join(f"{plugin.name} {plugin.version}" for plugin in self._worker.plugins)
+
+    @cached_property
+    def analysis(self) -> str:
+        """The release, the models and the options. Waits until the models are warm."""
+        return repr([about.VERSION, *((p.name, p.version, p.options) for p in self._worker.plugins)])
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.analysis.encode()).hexdigest()[:24]
 
     def analyse(self, job: Job) -> None:
         if job.answer.exists():
             return
-        started = time.monotonic()
+        plugins, started = self._worker.plugins, time.monotonic()  # a death while they load is not this run's doing
         try:
             with job.starts.open("ab", buffering=0) as starts:
                 deaths = starts.tell()
@@ -39,7 +50,7 @@ class Analyst:
                     self._worker.answer(job.source, folder)
                 else:
                     reason = f"set aside: the node or a worker died {deaths} times while analysing it"
-                    write_refusal(folder, job.source, self._worker.plugins, "failed", reason)
+                    write_refusal(folder, job.source, plugins, "failed", reason)
         finally:
             job.starts.unlink(missing_ok=True)
         (status, why), seconds = job.outcome() or ("failed", None), time.monotonic() - started

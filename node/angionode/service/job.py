@@ -11,6 +11,7 @@ STORED, COMMITTED, REFUSED = "stored", "committed", "refused"
 """Any other state of a delivered object is "waiting: REASON"."""
 Receipts = dict[str, dict[str, str]]
 WEB_TITLE = "DICOMWEB"
+DAMAGE, DAMAGED = (OSError, ValueError, LookupError, TypeError), "its folder in the spool is damaged"
 
 
 class Sender(NamedTuple):
@@ -45,7 +46,10 @@ class Job:
 
     def outcome(self) -> tuple[Status, str | None] | None:
         """None until the run has been analysed."""
-        return overall(read_results(self.answer)) if self.answer.exists() else None
+        try:
+            return overall(read_results(self.answer)) if self.answer.exists() else None
+        except DAMAGE:
+            return "failed", DAMAGED
 
     def objects(self) -> list[str]:
         """The DICOM results, as paths inside the answer."""

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from angionode.answer import overall, read_results
 from angionode.errors import InputError
 from angionode.reading.header import read_header, text
-from angionode.service.job import COMMITTED, REFUSED, STORED, Job, Receipts, Sender
+from angionode.service.job import COMMITTED, DAMAGE, DAMAGED, REFUSED, STORED, Job, Receipts, Sender
 from angionode.service.routing import Route, Router
 from angionode.service.spool import Spool
 
@@ -104,10 +104,8 @@ class Ledger:
             try:
                 kept = self._kept.get(job.id)
                 entries.append(kept if kept and kept.changed == job.folder.stat().st_mtime else self.entry(job))
-            except (FileNotFoundError, NotADirectoryError):  # it has just been deleted, or is no run
-                continue
-            except (OSError, ValueError, LookupError, TypeError) as error:  # one damaged run must not stop the rest
-                reason = f"its folder in the spool is damaged ({type(error).__name__})"
-                entries.append(Entry(job, time.time(), time.time(), "failed", reason, [], [], [], {}, {}))
+            except DAMAGE:  # which must not stop the other runs
+                if job.source.exists():  # or it has just been deleted
+                    entries.append(Entry(job, time.time(), time.time(), "failed", DAMAGED, [], [], [], {}, {}))
         self._kept = {entry.job.id: entry for entry in entries if entry.changed < settled}
         return sorted(entries, key=lambda entry: entry.received)

@@ -1,10 +1,11 @@
 """What the node and a worker share in starting and stopping."""
 
+import logging
 import os
 import signal
 import threading
 from contextlib import AbstractContextManager, ExitStack
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from angionode.errors import SetupError
 
@@ -17,6 +18,12 @@ class Parts(ExitStack):
             return self.enter_context(part)
         except OSError as error:
             raise SetupError(f"cannot {what}: {error.strerror}") from None
+
+
+def leave() -> NoReturn:
+    """Without waiting for a thread that is stuck on a silent destination or an absent database."""
+    logging.shutdown()
+    os._exit(0)
 
 
 def become_a_service() -> threading.Event:

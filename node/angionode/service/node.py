@@ -12,7 +12,7 @@ from angionode.service.database import open_database
 from angionode.service.dispatcher import Dispatcher
 from angionode.service.intake import Intake
 from angionode.service.ledger import Ledger
-from angionode.service.lifetime import Parts, become_a_service
+from angionode.service.lifetime import Parts, become_a_service, leave
 from angionode.service.listener import Listener
 from angionode.service.members import membership
 from angionode.service.routing import Router
@@ -47,11 +47,11 @@ def running_node(settings: Settings) -> Iterator[Node]:
         parts.start(spool.claimed(), f"use the data folder {spool.root}")
         open_database(settings, spool, stamp=True)
         analyst = parts.enter_context(working_analyst(settings, spool))
-        spool.write("analysis", analyst.fingerprint)
         parts.enter_context(membership(spool, node=True))
         ledger = Ledger(spool, router)
         dispatcher = Dispatcher(settings, spool, ledger, analyst)
-        parts.enter_context(dispatcher.running())
+        parts.enter_context(dispatcher.running())  # while the models load
+        spool.write("analysis", analyst.fingerprint)
         intake = Intake(spool, router, settings.min_free_mb, analyst.analysis, dispatcher.submit)
         listener = Listener(settings, intake, dispatcher.courier.commitments)
         port = parts.start(listener.listening(), f"listen on {settings.host}:{settings.port} (--port)")
@@ -77,3 +77,4 @@ def serve(settings: Settings) -> None:
         log.info("draining for up to %g s", settings.drain_seconds, extra={"event": "draining"})
         drained = node.drain(settings.drain_seconds)
         log.info("stopping%s", "" if drained else "; unfinished work goes on at the next start")
+    leave()

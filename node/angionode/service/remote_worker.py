@@ -7,7 +7,7 @@ from angionode.errors import SetupError
 from angionode.service.analyst import working_analyst
 from angionode.service.database import database_url, open_database
 from angionode.service.job import Job
-from angionode.service.lifetime import Parts, become_a_service
+from angionode.service.lifetime import Parts, become_a_service, leave
 from angionode.service.members import BEAT_SECONDS, membership
 from angionode.service.queues import ANALYSE, ANALYSIS, ANNOUNCE, Queues
 from angionode.service.spool import Spool
@@ -45,3 +45,4 @@ def work(settings: Settings) -> None:
         while not stop.wait(BEAT_SECONDS):
             agree_with_the_node()
         log.info("stopping")
+    leave()

@@ -1,17 +1,19 @@
 """Key frames by the three criteria: full contrast, least motion, whole tree in view. End-diastole is preferred."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from angionode.plugin import Run
-from angionode_coronary.frames.signals import Signals, measure
+from angionode_coronary.frames.signals import Signals, measurer
 from angionode_coronary.images import Image
 
 KEY_FRAMES = 3
 INJECTION = 1.5
 USUAL_FRAME_RATE = 15.0
 BEAT_SECONDS = (0.4, 1.6)
+LONG_RUN, SKIM_SECONDS, WINDOW_SECONDS = 300, 0.5, 8
+"""A run of more frames is skimmed at this interval, and only its fullest stretch is read frame by frame."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,34 @@ def _end_diastole(run: Run, signals: Signals, beat: float) -> Image:
     return np.clip(rise / 0.015, 0, 1)
 
 
+def _level(signals: Signals) -> tuple[Image, float]:
+    """The contrast of each frame, and of the emptiest. One odd frame is no injection."""
+    level = np.minimum(signals.contrast, 1.05 * _running_median(signals.contrast))
+    return level, level[signals.contrast > 0].min() if signals.contrast.any() else 0
+
+
 def choose(run: Run) -> Choice:
-    if len(run.frames) == 1:
+    count, rate = len(run.frames), run.frame_rate or USUAL_FRAME_RATE
+    if count == 1:
         return Choice((0,), np.ones(1), np.zeros(1))
-    signals = measure(run)
-    exposed = signals.contrast > 0
-    level = np.minimum(signals.contrast, 1.05 * _running_median(signals.contrast))  # one odd frame is no injection
-    empty = level[exposed].min() if exposed.any() else 0
+    measure, length = measurer(run), max(round(WINDOW_SECONDS * rate), 30)
+    if count <= max(LONG_RUN, 2 * length):
+        return _choose(run, measure(range(count)))
+    skimmed = range(0, count, max(round(SKIM_SECONDS * rate), 2))
+    coarse, empty = _level(measure(skimmed))
+    level = np.interp(np.arange(count), skimmed, coarse)
+    start = int(np.clip(_running_mean(level, rate).argmax() - length // 2, 0, count - length))
+    window = range(start, start + length)
+    r_waves = tuple(wave - start for wave in run.r_waves if wave in window)
+    found = _choose(replace(run, r_waves=r_waves), measure(window), empty)
+    filling, motion = np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1), np.zeros(count)
+    filling[window], motion[window] = found.filling, found.motion
+    return Choice(tuple(start + frame for frame in found.frames), filling, motion, run.r_waves, found.steady)
+
+
+def _choose(run: Run, signals: Signals, empty_elsewhere: float = np.inf) -> Choice:
+    level, empty = _level(signals)
+    empty = min(empty, empty_elsewhere)
     filling = np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1)
     beat = beat_length(run, signals.thumbnails[filling > 0.3])
     filled = filling >= min(0.55, filling.max())

@@ -1,5 +1,6 @@
-"""Cheap measures of every frame, taken at 128 pixels in one pass that holds a few frames at a time."""
+"""Cheap measures of each frame, taken at 128 pixels in one pass that holds a few frames at a time."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -68,15 +69,10 @@ def _one_frame(frame: Image, field: Image, rim: Image, offset: float, span: floa
     return row, cv2.GaussianBlur(amount, (0, 0), 1.5)
 
 
-def measure(run: Run) -> Signals:
-    field = cv2.erode((_shrink(run.field) > 0.99).astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
-    if field.sum() < 100:
-        field[:] = 1
-    rim = field - cv2.erode(field, np.ones((2 * RIM + 1,) * 2, np.uint8), borderValue=(0,))
-    offset, span = _sample_levels(run, field > 0)
+def _signals(measured: Iterable[tuple[tuple[float, ...], Image]], span: float) -> Signals:
     rows, thumbnails, steps = [], [], []
     previous = None
-    for row, smooth in run.map(partial(_one_frame, field=field, rim=rim, offset=offset, span=span)):
+    for row, smooth in measured:
         rows.append(row)
         thumbnails.append(cv2.resize(smooth, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA).ravel())
         if previous is not None:
@@ -88,3 +84,14 @@ def measure(run: Run) -> Signals:
         usable &= np.abs(level - np.median(level[usable])) < 0.6 * span
     step = np.pad(steps or [0.0], 1, "edge")[: len(rows) + 1]
     return Signals(contrast * usable, (step[:-1] + step[1:]) / 2, sharpness, cut_off, height, np.array(thumbnails))
+
+
+def measurer(run: Run) -> Callable[[Sequence[int]], Signals]:
+    """A function from frames to their signals. Motion means something only if they follow each other."""
+    field = cv2.erode((_shrink(run.field) > 0.99).astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
+    if field.sum() < 100:
+        field[:] = 1
+    rim = field - cv2.erode(field, np.ones((2 * RIM + 1,) * 2, np.uint8), borderValue=(0,))
+    offset, span = _sample_levels(run, field > 0)
+    work = partial(_one_frame, field=field, rim=rim, offset=offset, span=span)
+    return lambda indices: _signals(run.map(work, indices), span)

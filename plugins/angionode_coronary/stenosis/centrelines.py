@@ -43,7 +43,8 @@ def _branches(skeleton: Image, radii: Image) -> list[Branch]:
     branches = []
     for outline in cv2.findContours(cv2.subtract(skeleton, zones), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
         there_and_back = outline[:, 0]
-        turns = np.flatnonzero((np.roll(there_and_back, 1, 0) == np.roll(there_and_back, -1, 0)).all(1))
+        places = np.arange(len(there_and_back))
+        turns = np.flatnonzero((there_and_back[places - 1] == there_and_back[places + 1 - len(places)]).all(1))
         if len(turns) >= 2 and turns[1] - turns[0] >= 2:
             points = there_and_back[turns[0] : turns[1] + 1].astype(float)
             first, last = (int(node) for node in curves.values_at(nodes, points[[0, -1]]))
@@ -108,9 +109,11 @@ def trace_tree(mask: Image) -> Tree:
                 other = max((b.radius for i, b in enumerate(branches) if node in b.nodes and i not in own), default=0)
                 rows.append(np.array([[*(part[-1] + after[0]) / 2, other]]))
         marked = curves.resample(np.vstack(rows), 1)
+        if len(marked) < SHORTEST:
+            continue
         points, beside = curves.smooth(marked[:, :2], 2), marked[:, 2]
         widths = curves.values_at(radii, points).astype(float)
-        if len(points) < SHORTEST or np.percentile(widths, 85) < THINNEST:
+        if np.percentile(widths, 85) < THINNEST:
             continue
         healthy, places = curves.running_median(widths, 10), np.arange(len(points))
         peaks = np.flatnonzero((beside > np.roll(beside, 1)) & (beside >= np.roll(beside, -1)))

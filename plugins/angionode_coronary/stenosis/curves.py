@@ -9,7 +9,8 @@ from angionode_coronary.images import Image
 def smooth(values: Image, sigma: float) -> Image:
     """Along the first axis. The ends are continued straight, so a curve keeps its length and a taper its slope."""
     reach = min(int(3 * sigma) + 1, len(values) - 1)
-    padded = np.pad(values.reshape(len(values), -1), ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    rows = values.reshape(len(values), -1)
+    padded = np.concatenate([2 * rows[0] - rows[reach:0:-1], rows, 2 * rows[-1] - rows[-2 : -reach - 2 : -1]])
     blurred = cv2.sepFilter2D(padded.astype(float), -1, np.ones(1), cv2.getGaussianKernel(2 * reach + 1, sigma))
     return blurred[reach : reach + len(values)].reshape(values.shape)
 
@@ -38,7 +39,7 @@ def bridged(values: Image, valid: Image) -> Image:
 
 def filled(values: Image, length: int) -> Image:
     """With every dip shorter than `length` filled to the brim. A taper or a step is left as it is."""
-    padded = np.pad(values, length, "edge").astype(np.float32)[None]
+    padded = cv2.copyMakeBorder(values.astype(np.float32)[None], 0, 0, length, length, cv2.BORDER_REPLICATE)
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((1, length | 1), np.uint8))[0, length:-length]
 
 
@@ -60,5 +61,5 @@ def running_median(values: Image, reach: int) -> Image:
 
 def values_at(image: Image, points: Image) -> Image:
     """The nearest pixel of each point."""
-    columns, rows = np.clip(np.rint(points).astype(int), 0, np.array(image.shape[::-1]) - 1).T
-    return image[rows, columns]
+    columns, rows = np.rint(points).astype(int).T
+    return image.take(np.ravel_multi_index((rows, columns), image.shape, "clip"))

@@ -1,7 +1,7 @@
 """Sub-pixel lumen widths: the shadow of a round tube, blurred like the picture, fitted to grey values across it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -65,10 +65,11 @@ def _templates(step: float, blur: float, searching: bool) -> _Templates:
 
 def _profiles(image: Image, points: Image, normals: Image, places: Image, spread: float) -> Image:
     """Grey values across the vessel, averaged over five parallel lines."""
-    across = points[:, None] + places[None, :, None] * normals[:, None]
-    along = (normals[:, ::-1] * (spread, -spread))[:, None]
-    lines = np.float32(np.concatenate([across + k * along for k in range(-2, 3)], axis=1))
-    values = cv2.remap(image, lines, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    across, along = np.tile(places, 5), np.repeat(np.arange(-2, 3) * spread, len(places))
+    grid = np.array([np.ones_like(across), across, along], np.float32)
+    (x, y), (nx, ny) = points.T.astype(np.float32), normals.T.astype(np.float32)
+    columns, rows = np.column_stack([x, nx, ny]) @ grid, np.column_stack([y, ny, -nx]) @ grid
+    values = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return values.reshape(len(points), 5, -1).mean(1)
 
 
@@ -87,7 +88,7 @@ def _fit(profiles: Image, templates: _Templates, expected: Image | None) -> Imag
         score = explained
     table = score.reshape(len(profiles), len(templates.radii), -1)
     best = score.argmax(1)
-    by_radius, (radius, shift) = table.max(2), divmod(best, table.shape[2])
+    by_radius, (radius, shift) = reduce(np.maximum, np.moveaxis(table, 2, 0)), divmod(best, table.shape[2])
     inner = np.clip(radius, 1, len(templates.radii) - 2)
     before, at, after = (by_radius[rows, inner + k] for k in (-1, 0, 1))
     nudge = np.clip(0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-12), -1, 1)

@@ -29,6 +29,26 @@ def test_r_waves_are_preferred(drawn):
     assert choose(Run(drawn, (512, 512), 15, r_waves)).frames[0] in r_waves
 
 
+@pytest.mark.parametrize("before", [0, 400, 830])
+def test_a_long_run_is_skimmed_and_gives_the_same_frames(drawn, before):
+    class Padded:
+        """The drawn run, somewhere among its own empty frames."""
+
+        read = 0
+
+        def __len__(self):
+            return 902
+
+        def __getitem__(self, index):
+            self.read += 1
+            return drawn[index - before] if 0 <= index - before < len(drawn) else drawn[index % 8]
+
+    frames, r_waves = Padded(), tuple(range(4, 72, BEAT))
+    long = choose(Run(frames, (512, 512), 15, tuple(range((before + 4) % BEAT, 902, BEAT))))
+    assert long.frames[0] - before == choose(Run(drawn, (512, 512), 15, r_waves)).frames[0]
+    assert (long.steady, len(long.filling), frames.read < 250) == (False, 902, True)
+
+
 def test_gain_and_offset_change_nothing(drawn):
     deep = drawn.astype(np.uint16) * 12 + 300
     assert choose(Run(deep, (512, 512), 15)).frames == choose(Run(drawn, (512, 512), 15)).frames

@@ -124,7 +124,7 @@ def lesions_with_belief(percent, peak):
 def test_belief_and_diameter_are_joined():
     assert len(lesions_with_belief(50, 0.9)) == 1
     assert lesions_with_belief(35, 0.05) == []
-    assert (len(lesions_with_belief(50, 0.6)), len(lesions_with_belief(0, 0.6))) == (1, 0)
+    assert (len(lesions_with_belief(50, 0.65)), len(lesions_with_belief(0, 0.65))) == (1, 0)
     assert len(lesions_with_belief(75, 0.3)) == 1
     (diffuse,) = lesions_with_belief(5, 0.9)
     assert (diffuse.narrowing, diffuse.note) == (None, DIFFUSE)
