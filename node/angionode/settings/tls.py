@@ -27,7 +27,7 @@ class Tls(Table):
     certificate: Path | None = None
     """The node's certificate and its chain, in PEM. Both ports then speak TLS only, and destinations are shown it"""
     key: Path | None = None
-    """Its private key, with no passphrase, unless that is in the same file"""
+    """Its private key, if that is in a file of its own. It must have no passphrase"""
     listen: bool = True
     """`false` keeps both ports plain, and uses the certificate for destinations alone"""
     client_ca: Path | None = None
