@@ -41,6 +41,7 @@ class Worker:
         self.setup = setup
         self._lock, self._greeting = threading.Lock(), threading.Lock()
         self._closed = False
+        self._plugins: list[PluginInfo] = []
         self._start()
 
     def _start(self) -> None:
@@ -55,24 +56,32 @@ class Worker:
                 env={"MALLOC_ARENA_MAX": "1", **os.environ},  # glibc would keep each thread's freed memory apart
             )
         self._connection = Connection(ours.detach())
-        self._reply: list[PluginInfo] | AngionodeError | None = None
+        self._loading = True
         with contextlib.suppress(ConnectionError):
             self._connection.send((self.setup, logs.current()))
 
     @property
     def plugins(self) -> list[PluginInfo]:
-        """Waits until they are loaded."""
+        """Waits until they have been loaded once."""
+        return self._plugins or self._ready()
+
+    def _ready(self) -> list[PluginInfo]:
+        """Waits for a process that has loaded the plugins. One that has died since is replaced first."""
         with self._greeting:
-            if self._reply is None:
-                try:
-                    self._reply = self._connection.recv()
-                except (EOFError, OSError):
-                    self._reply = SetupError("the analysis process ended while it loaded the plugins")
-            if isinstance(self._reply, AngionodeError):
+            if not self._loading and self.process.poll() is not None and not self._closed:
                 self._stop()
-                raise self._reply
-            assert self._reply is not None
-            return self._reply
+                self._start()
+            if self._loading:
+                try:
+                    reply = self._connection.recv()
+                except (EOFError, OSError):
+                    reply = SetupError("the analysis process ended while it loaded the plugins")
+                self._loading = False
+                if isinstance(reply, AngionodeError):
+                    self._stop()
+                    raise reply
+                self._plugins = reply
+            return self._plugins
 
     def _stop(self) -> int:
         self.process.kill()
@@ -83,10 +92,7 @@ class Worker:
         """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
         with self._lock:
             for _ in range(ATTEMPTS):
-                if self._reply is not None and self.process.poll() is not None and not self._closed:
-                    self._stop()
-                    self._start()
-                plugins = self.plugins
+                plugins = self._ready()
                 try:
                     self._connection.send((source, folder))
                     error = self._connection.recv()

@@ -52,7 +52,7 @@ def damage(data, rng):
 def test_damaged_files(tiny, tmp_path):
     rng, path, statuses, faults = random.Random(0), tmp_path / "damaged", Counter(), []
     sound = list(originals(path))
-    with closing(Worker(WorkerSetup(["tiny"], time_limit=30, preload=True))) as worker:
+    with closing(Worker(WorkerSetup(["tiny"], time_limit=30, warm=True))) as worker:
         first = worker.process.pid
         resource.prlimit(first, resource.RLIMIT_DATA, (2**30, 2**30))
         for number in range(FILES):

@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from pydicom import uid
 from pynetdicom import evt
@@ -65,6 +66,18 @@ def test_killed_with_one_run_in_analysis_and_one_queued(start_node, make_pacs, t
                 path.unlink()
         node.start()
     assert_answered_once(node, pacs, runs)
+
+
+def test_the_analysis_process_is_killed_again_while_it_loads(start_node, make_pacs):
+    pacs = make_pacs().start()
+    node = start_node(f"--to={pacs.address}", plugins="tiny", retry_seconds=1)
+    parent, run = psutil.Process(node.process.pid), xa()
+    (first,) = parent.children()
+    first.kill()
+    store(node.port, run)
+    wait_for(lambda: set(parent.children()) - {first}).pop().kill()
+    assert_answered_once(node, pacs, [run])
+    assert "ended while it loaded the plugins" in node.log
 
 
 def test_killed_while_sending(start_node, make_pacs):
