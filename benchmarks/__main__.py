@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 
 from angionode import logs
-from benchmarks import receiving, stages, trees, ways_in
+from benchmarks import receiving, stages, ways_in
 from benchmarks.inputs import Case, Source
 from tests.support.files import save
 
@@ -40,6 +40,8 @@ def main(folder):
     if "receiving" in given.only:
         receiving.report(folder)
     if "trees" in given.only:
+        from benchmarks import trees  # last: Ultralytics holds every later child process to one thread
+
         trees.report()
 
 
