@@ -20,7 +20,7 @@ class Case:
     compressed: bool = False
 
     def __str__(self):
-        frames = "1 still" if self.count == 1 else f"{self.count} frames"
+        frames = "1 frame" if self.count == 1 else f"{self.count} frames"
         return f"{frames}, {self.side}{', JPEG Lossless' if self.compressed else ''}"
 
 

@@ -65,6 +65,8 @@ class Soak:
 
     def kill(self):
         """The node alone, its analysis process alone, or both."""
+        self.allowed += 4  # so that some are being received
+        time.sleep(random.uniform(0, 0.1))
         children, kind = psutil.Process(self.node.process.pid).children(), random.randrange(4)
         for child in children if kind < 2 else []:
             child.kill()
@@ -143,7 +145,10 @@ def main():
         sound = once == given.runs and set(soak.statuses) <= {0, 0xA700, None}
     finally:
         soak.node.kill()
-        print("" if sound else f"{soak.node.log[-8000:]}\n{sys.exception()!r}", end="", flush=True)
+        if not sound:
+            errors = [line for line in soak.node.log.splitlines() if " ERROR " in line]
+            print(*errors[-30:], soak.node.run("jobs").stdout[-3000:], repr(sys.exception()), sep="\n")
+        sys.stdout.flush()
         os._exit(not sound)  # senders may still be trying
 
 

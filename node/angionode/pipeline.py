@@ -25,6 +25,14 @@ DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 Options = Mapping[str, Mapping[str, Any]]
 
 
+def _raise_if_the_disk_failed(error: BaseException | None) -> None:
+    """pydicom raises a new error with no errno in place of the disk's, so the causes count too."""
+    while error:
+        if isinstance(error, OSError) and error.errno in DISK_ERRORS:
+            raise OSError(error.errno, error.strerror) from None
+        error = error.__cause__ or error.__context__
+
+
 class Pipeline:
     def __init__(self, names: Sequence[str] | None, options: Options, device: devices.Device = "auto") -> None:
         devices.use(device)
@@ -76,8 +84,7 @@ class Pipeline:
                     found = {**summary, "statements": list(outcome.statements), **outcome.summary}
                     write_result(own, source, info, "analyzed", None, found)
             except Exception as error:
-                if isinstance(error, OSError) and error.errno in DISK_ERRORS:
-                    raise
+                _raise_if_the_disk_failed(error)
                 for unfinished in own.glob("*.*"):
                     unfinished.unlink()
                 reason = str(error) if isinstance(error, InputError) else describe_bug(error)

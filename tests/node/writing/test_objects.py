@@ -114,3 +114,13 @@ def test_the_name_is_kept_byte_for_byte(answer, character_set, name, syntax):
     for each in answer(run):
         assert each.get_item("PatientName").value.rstrip(b" ") == name
         assert each.get("SpecificCharacterSet") == character_set
+
+
+@pytest.mark.parametrize("name", ["seg.dcm", "sr.dcm", "key-image.dcm", "overlay.png", "result.json"])
+def test_a_full_disk_is_not_the_runs_fault(tiny, tmp_path, name):
+    """It must be raised, so that the run is tried again, and not be recorded as a failed run."""
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).symlink_to("/dev/full")
+    source = save(xa(small_frames(5, (512, 512))), tmp_path / "run.dcm")
+    with pytest.raises(OSError, match=r"No space left on device$"):
+        Pipeline(["tiny"], {}).answer(source, tmp_path / "out")
