@@ -124,7 +124,7 @@ def demo(
     file: Annotated[Path | None, typer.Argument(help="An XA DICOM file; by default a generated run.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put what comes back.")] = Path("angionode-demo"),
 ) -> None:
-    """Start a node and a receiver on loopback, send a run, and show what comes back."""
+    """Try a node on loopback. Starts it and a receiver, sends a run, and shows what comes back."""
     from angionode.demo import run_demo
 
     raise typer.Exit(0 if run_demo(file, out) else 1)
@@ -148,7 +148,7 @@ def check(
     to: To = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Validate the settings, load the models and echo every destination. Exits with 1 if anything fails."""
+    """Test the settings, the models and every destination. Exits with 1 if anything fails."""
     from angionode.settings import load_settings
 
     settings = load_settings(config or file, to=to, data_dir=data_dir)
@@ -172,7 +172,7 @@ def jobs(
     patients: Annotated[bool, typer.Option("--patients", help="Show each run's patient.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
 ) -> None:
-    """List a node's runs, oldest first, with their findings and deliveries."""
+    """List or retry a node's runs. Oldest first, with their findings and deliveries."""
     from angionode.service import listing
     from angionode.settings import load_settings
 

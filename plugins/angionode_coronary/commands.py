@@ -39,7 +39,7 @@ def measure(
     end: Annotated[str, typer.Option("--to", metavar="X,Y", help="In healthy lumen on the other side.")],
     frame: Annotated[int | None, typer.Option(help="From 1. By default the run's best frame.")] = None,
 ) -> None:
-    """Measure the tightest narrowing between two points on any vessel, and print it as JSON."""
+    """Measure any vessel between two points. Prints its tightest narrowing as JSON."""
     from angionode_coronary.measure import measure
 
     print(json.dumps(measure(file, _point(start), _point(end), frame), indent=1))

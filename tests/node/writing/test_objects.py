@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import highdicom
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from angionode.answer import read_results
 from angionode.pipeline import Pipeline
 from tests.support.files import DARK_FRAME, save, small_frames, xa
 from tests.support.needs import dciodvfy_errors
+from tests.support.network import ANGIONODE
 
 NAMES = ("seg", "sr", "key-image")
 
@@ -116,11 +120,12 @@ def test_the_name_is_kept_byte_for_byte(answer, character_set, name, syntax):
         assert each.get("SpecificCharacterSet") == character_set
 
 
-@pytest.mark.parametrize("name", ["seg.dcm", "sr.dcm", "key-image.dcm", "overlay.png", "result.json"])
-def test_a_full_disk_is_not_the_runs_fault(tiny, tmp_path, name):
-    """It must be raised, so that the run is tried again, and not be recorded as a failed run."""
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / name).symlink_to("/dev/full")
+@pytest.mark.parametrize("kilobytes", [4, 40, 300])
+def test_a_disk_that_fills_is_not_the_runs_fault(tiny, namespace, tmp_path, kilobytes):
+    """The error must be raised, so that the node tries again, and must not be recorded as a failed run."""
+    (out := tmp_path / "out").mkdir()
     source = save(xa(small_frames(5, (512, 512))), tmp_path / "run.dcm")
-    with pytest.raises(OSError, match=r"No space left on device$"):
-        Pipeline(["tiny"], {}).answer(source, tmp_path / "out")
+    small_disk = "unshare", "-m", "sh", "-c", f'mount -t tmpfs -o size={kilobytes}k small "$0" && exec "$@"', out
+    command = [*namespace.prefix, *small_disk, *ANGIONODE, "analyze", source, "--out", out]
+    ended = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "ANGIONODE_PLUGINS": "tiny"})
+    assert (ended.returncode, ended.stderr.strip()) == (2, f"angionode: {out}: No space left on device")
