@@ -162,5 +162,6 @@ def test_an_instance_that_is_cut_off_leaves_nothing(node):
             association.dul.socket.socket.shutdown(socket.SHUT_RDWR)
 
     association.bind(evt.EVT_PDU_SENT, cut)
+    association.dimse_timeout = 3  # no answer can come
     assert "Status" not in association.send_c_store(xa(small_frames(12, (512, 512))))
     wait_for(lambda: not any(node.spool.incoming.glob("*.dcm")))
