@@ -75,11 +75,11 @@ class Pipeline:
         for plugin, info, own in zip(self._plugins, self.info, plugin_folders(folder, self.info), strict=True):
             try:
                 outcome = plugin.analyze(run)
-                wait(preparing)
                 if isinstance(outcome, Skip):
                     _write_pictures(outcome.images, own)
                     write_result(own, source, info, "skipped", outcome.reason, summary)
                 else:
+                    wait(preparing)
                     _write_findings(outcome, run, info, own, self._aside)
                     found = {**summary, "statements": list(outcome.statements), **outcome.summary}
                     write_result(own, source, info, "analyzed", None, found)

@@ -21,6 +21,7 @@ Data = Annotated[
 Out = Annotated[Path, typer.Option(help="Gets the models and the checkpoints. Use it as the option `models`.")]
 Minutes = Annotated[float, typer.Option(min=0.001, help="The time budget.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start from ImageNet weights, not from the current model.")]
+FromRandom = Annotated[bool, typer.Option("--fresh", help="Start from random weights.")]
 OUT = Path("angionode-training")
 
 
@@ -114,7 +115,7 @@ def lesions(
     data: Data,
     out: Out = OUT,
     minutes: Minutes = 20,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Start from random weights.")] = False,
+    fresh: FromRandom = False,
 ) -> None:
     """The network that finds lesions along the vessels."""
     _trainer(data, out).lesions(minutes, fresh)
@@ -128,7 +129,7 @@ def yolo(
     separate: Annotated[
         bool, typer.Option("--separate", help="The paper's seven models, each for the budget.")
     ] = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Start from random weights.")] = False,
+    fresh: FromRandom = False,
 ) -> None:
     """YOLOv8n-seg, for the method yolo-angio."""
     _trainer(data, out).yolo(minutes, separate, fresh)

@@ -12,7 +12,6 @@ from angionode_coronary.segments.syntax import BY_ID, BY_LABEL, MAIN, SEGMENTS, 
 from angionode_coronary.stenosis import curves
 from angionode_coronary.stenosis.figures import figures
 from angionode_coronary.stenosis.lesions import Lesion
-from angionode_coronary.vessels.network import sigmoid
 
 PROCEDURE = Code("33367005", "SCT", "Coronary Arteriography")
 CORONARY_ARTERY = Code("41801008", "SCT", "Coronary artery")
@@ -146,7 +145,7 @@ def observations(
 ) -> Iterator[Observation]:
     comments = (not_assessed_sentence(summary), None if reading.lesions else NONE_DETECTED)
     notes = tuple((COMMENT, comment) for comment in comments if comment)
-    left, tree = float(sigmoid(np.array(reading.look.anatomy.left))), found["tree"]
+    left, tree = reading.look.anatomy.left_probability, found["tree"]
     side = Measurement(CERTAINTY, round(100 * (left if summary["artery"] == "left" else 1 - left)), PERCENT)
     yield Observation(tree.label, CORONARY_ARTERY, ARTERIES[summary["artery"]], tree, (), (side,), notes)
     for number, (lesion, record) in enumerate(zip(reading.lesions, summary["lesions"], strict=True), 1):

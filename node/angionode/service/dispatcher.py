@@ -24,7 +24,6 @@ from angionode.service.ledger import UNSENT, WAITING, Entry, Ledger
 from angionode.service.listener import IDLE_SECONDS
 from angionode.service.members import BEAT_SECONDS, NODE, Watch
 from angionode.service.queues import ANALYSE, ANALYSIS, ANNOUNCE, ANSWERED, DELIVER, Queues, Task
-from angionode.service.routing import Router
 from angionode.service.sending.courier import Courier
 from angionode.service.spool import Spool
 from angionode.settings import Settings
@@ -56,7 +55,7 @@ class Dispatcher:
     @contextmanager
     def running(self) -> Iterator[None]:
         _surviving(self._make_room)  # on a full disk, the job database would not open
-        names = [ANALYSIS, *(route.address for route in Router(self._settings).fixed())]
+        names = [ANALYSIS, *(route.address for route in self._ledger.router.fixed())]
         names += [ANSWERED] if self._settings.database else []
         with self._queues.running(database_url(self._settings, self._spool), names):
             for entry in self._ledger.entries():

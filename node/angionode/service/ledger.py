@@ -81,7 +81,7 @@ class Ledger:
     """Every change to a run is a rename into its folder, so a reading holds until the folder's time changes."""
 
     def __init__(self, spool: Spool, router: Router) -> None:
-        self._spool, self._router = spool, router
+        self._spool, self.router = spool, router
         self._kept: dict[str, Entry] = {}
 
     def entry(self, job: Job) -> Entry:
@@ -90,7 +90,7 @@ class Ledger:
         status, reason = overall(results) if results else (WAITING, None)
         objects, deliveries = job.objects() if results else [], {}
         if objects:
-            for route in self._router.routes(senders, _header(job) if self._router.reads_headers else Dataset()):
+            for route in self.router.routes(senders, _header(job) if self.router.reads_headers else Dataset()):
                 known = receipts.get(route.address, {})
                 taken = [name for name in objects if PurePath(name).stem in route.destination.objects]
                 deliveries[route.address] = Delivery(route, {name: known.get(name, UNSENT) for name in taken})

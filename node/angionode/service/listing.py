@@ -13,8 +13,6 @@ from angionode.settings import Settings
 
 
 def record(entry: Entry, with_patient: bool) -> dict[str, Any]:
-    """Without the node's settings, the receipts are all that is known of the destinations."""
-    deliveries = {address: each.states for address, each in entry.deliveries.items()} or entry.receipts
     return {
         "job": entry.job.id,
         "received": datetime.fromtimestamp(entry.received).astimezone().isoformat(timespec="seconds"),
@@ -23,13 +21,17 @@ def record(entry: Entry, with_patient: bool) -> dict[str, Any]:
         "reason": entry.reason,
         "statements": entry.statements,
         "objects": entry.objects,
-        "deliveries": deliveries,
+        "deliveries": {address: each.states for address, each in entry.deliveries.items()},
     } | ({"patient": entry.patient()} if with_patient else {})
 
 
 def records(settings: Settings, with_patients: bool) -> list[dict[str, Any]]:
+    """Without the node's settings, the receipts are all that is known of the destinations."""
     ledger = Ledger(Spool(settings.data_dir).existing(), Router(settings))
-    return [record(entry, with_patients) for entry in ledger.entries()]
+    return [
+        record(entry, with_patients) | ({} if entry.deliveries else {"deliveries": entry.receipts})
+        for entry in ledger.entries()
+    ]
 
 
 def in_words(run: dict[str, Any]) -> Iterator[str]:

@@ -11,7 +11,6 @@ from prometheus_client.registry import Collector
 from angionode.service.job import REFUSED
 from angionode.service.ledger import WAITING, Ledger
 from angionode.service.members import members
-from angionode.service.routing import Router
 from angionode.service.spool import Spool
 
 disable_created_metrics()
@@ -34,8 +33,8 @@ def _gauges(name: str, meaning: str, label: str, counts: dict[str, int]) -> Gaug
 class SpoolMetrics(Collector):
     """What is read off the spool at each scrape, and so survives a restart."""
 
-    def __init__(self, spool: Spool, ledger: Ledger, router: Router) -> None:
-        self._spool, self._ledger, self._names = spool, ledger, [route.name for route in router.fixed()]
+    def __init__(self, spool: Spool, ledger: Ledger) -> None:
+        self._spool, self._ledger, self._names = spool, ledger, [route.name for route in ledger.router.fixed()]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         entries = self._ledger.entries()

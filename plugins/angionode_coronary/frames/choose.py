@@ -66,6 +66,10 @@ def _level(signals: Signals) -> tuple[Image, float]:
     return level, level[signals.contrast > 0].min() if signals.contrast.any() else 0
 
 
+def _filling(level: Image, empty: float) -> Image:
+    return np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1)
+
+
 def choose(run: Run) -> Choice:
     count, rate = len(run.frames), run.frame_rate or USUAL_FRAME_RATE
     if count == 1:
@@ -80,7 +84,7 @@ def choose(run: Run) -> Choice:
     window = range(start, start + length)
     r_waves = tuple(wave - start for wave in run.r_waves if wave in window)
     found = _choose(replace(run, r_waves=r_waves), measure(window), empty)
-    filling, motion = np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1), np.zeros(count)
+    filling, motion = _filling(level, empty), np.zeros(count)
     filling[window], motion[window] = found.filling, found.motion
     return Choice(tuple(start + frame for frame in found.frames), filling, motion, run.r_waves, found.steady)
 
@@ -88,7 +92,7 @@ def choose(run: Run) -> Choice:
 def _choose(run: Run, signals: Signals, empty_elsewhere: float = np.inf) -> Choice:
     level, empty = _level(signals)
     empty = min(empty, empty_elsewhere)
-    filling = np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1)
+    filling = _filling(level, empty)
     beat = beat_length(run, signals.thumbnails[filling > 0.3])
     filled = filling >= min(0.55, filling.max())
 

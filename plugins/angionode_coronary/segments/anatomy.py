@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -48,6 +49,11 @@ class Anatomy:
         """Where anything like a vessel is a coronary artery, and not a catheter, a rib or a wire."""
         return resize(self.tree[0], SHAPE) > TREE_LOG_ODDS
 
+    @property
+    def left_probability(self) -> float:
+        return float(sigmoid(np.array(self.left)))
+
+    @cached_property
     def name_probabilities(self) -> Image:
         odds = np.exp(self.names - self.names.max(0))
         return odds / odds.sum(0)
@@ -56,9 +62,7 @@ class Anatomy:
         """Names for the pixels of this mask."""
         points = np.flatnonzero(lumen)
         presence = np.concatenate([[1], sigmoid(self.presence)])
-        return Evidence(
-            points, sample(self.name_probabilities(), points), presence, float(sigmoid(np.array(self.left)))
-        )
+        return Evidence(points, sample(self.name_probabilities, points), presence, self.left_probability)
 
 
 def _turned(plane: Image, degrees: float, zoom: float, back: bool = False) -> Image:

@@ -36,7 +36,7 @@ class Strip:
 def cut_strips(lines: Sequence[Centreline], contrast: Image, vessels: Image, anatomy: Anatomy) -> list[Strip]:
     planes, across = cv2.merge([contrast, 3 * vessels - 1]), np.arange(CUT) - (CUT - 1) / 2
     columns, rows = np.clip(np.rint(np.vstack([line.points for line in lines])), 0, WORKING_SIZE - 1).astype(int).T
-    maps = [*anatomy.name_probabilities(), anatomy.tree[0] / 4]
+    maps = [*anatomy.name_probabilities, anatomy.tree[0] / 4]
     seen = np.split(sample(maps, rows * WORKING_SIZE + columns), np.cumsum([len(line.points) for line in lines])[:-1])
     strips = []
     for line, known in zip(lines, seen, strict=True):

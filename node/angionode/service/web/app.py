@@ -11,7 +11,6 @@ from angionode.service.intake import Intake
 from angionode.service.job import Job
 from angionode.service.ledger import Ledger
 from angionode.service.metrics import SpoolMetrics
-from angionode.service.routing import Router
 from angionode.service.spool import Spool
 from angionode.service.web import page
 from angionode.service.web.guard import HEADERS, Guard
@@ -23,7 +22,7 @@ def make_app(settings: Settings, spool: Spool, ledger: Ledger, intake: Intake, a
     app, guard = FastAPI(openapi_url=None), Guard(settings)
     guarded = APIRouter(dependencies=[Depends(guard.user)])
     gauges = CollectorRegistry()
-    gauges.register(SpoolMetrics(spool, ledger, Router(settings)))
+    gauges.register(SpoolMetrics(spool, ledger))
 
     def hindrance() -> str | None:
         if intake.draining:

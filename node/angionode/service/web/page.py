@@ -11,7 +11,6 @@ from angionode import about
 from angionode.service.ledger import WAITING, Entry, Ledger
 from angionode.service.listing import record
 from angionode.service.members import members
-from angionode.service.routing import Router
 from angionode.service.sending.states import by_state
 from angionode.service.spool import Spool
 from angionode.settings import Settings
@@ -44,11 +43,10 @@ def render(
         "attention": list(filter(_needs_attention, entries)),
     }
     deliveries = [each for entry in entries for each in entry.deliveries.values()]
-    names = {route.address: route.name for route in (*Router(settings).fixed(), *(d.route for d in deliveries))}
+    names = {route.address: route.name for route in (*ledger.router.fixed(), *(d.route for d in deliveries))}
     runs: list[dict[str, Any]] = [
         record(entry, with_patient=True)
         | {"can_retry": entry.can_retry, "overlay": (entry.job.answer / "overlay.png").exists()}
-        | ({} if entry.deliveries else {"deliveries": {}})
         for entry in lists[show][skip : skip + PAGE]
     ]
     return _templates.get_template("status.html").render(
