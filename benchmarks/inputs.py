@@ -8,8 +8,8 @@ import numpy as np
 from pydicom import uid
 
 from angionode.plugin import open_run
-from angionode_coronary import datasets
 from angionode_coronary.phantom import injection
+from angionode_coronary.research import datasets
 from tests.support.files import xa
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from pydicom import uid
 
-from angionode_coronary.evaluation.tables import print_table
+from angionode_coronary.research.evaluation.tables import print_table
 from benchmarks.memory import peak_mb
 from benchmarks.timing import seconds_of
 from tests.support.files import save, xa

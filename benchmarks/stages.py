@@ -9,10 +9,10 @@ from angionode.plugin import open_run
 from angionode.writing.objects import write_objects
 from angionode.writing.source import Source
 from angionode_coronary.analysis import Analyser
-from angionode_coronary.evaluation.tables import print_table
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.options import Options
 from angionode_coronary.plugin import findings
+from angionode_coronary.research.evaluation.tables import print_table
 from angionode_coronary.segments import anatomy
 
 REPEATS = 7

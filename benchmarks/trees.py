@@ -3,8 +3,8 @@
 import numpy as np
 
 from angionode.plugin import Network, usable_cores
-from angionode_coronary.evaluation.tables import print_table
-from angionode_coronary.training.tree_compiler import compile_forests, from_lightgbm
+from angionode_coronary.research.evaluation.tables import print_table
+from angionode_coronary.research.training.tree_compiler import compile_forests, from_lightgbm
 from benchmarks.plain import FEATURES, plain_booster
 from benchmarks.timing import median_seconds
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydicom import uid
 
 import angionode
-from angionode_coronary.evaluation.tables import print_table
+from angionode_coronary.research.evaluation.tables import print_table
 from benchmarks.inputs import Case
 from benchmarks.memory import peak_mb
 from benchmarks.timing import median_seconds, seconds_of

@@ -7,18 +7,18 @@ from angionode.plugin import Run
 from angionode_coronary.frames import gate
 from angionode_coronary.frames.choose import KEY_FRAMES, Choice
 from angionode_coronary.images import Image
+from angionode_coronary.lesions.lesions import Criteria, Lesion, find_lesions
+from angionode_coronary.lesions.network import LesionNetwork
+from angionode_coronary.lesions.occlusion import find_occlusions
+from angionode_coronary.lesions.other_frames import Matcher, checked_on
+from angionode_coronary.lesions.strips import cut_strips
 from angionode_coronary.models import Models
 from angionode_coronary.options import Options
+from angionode_coronary.qca.sections import attenuation
 from angionode_coronary.segments import anatomy, yolo
 from angionode_coronary.segments.evidence import YOLO_SHARE, Evidence, Naming, fuse
 from angionode_coronary.segments.logic import apply_logic
-from angionode_coronary.stenosis.centrelines import trace_tree
-from angionode_coronary.stenosis.lesions import Criteria, Lesion, find_lesions
-from angionode_coronary.stenosis.network import LesionNetwork
-from angionode_coronary.stenosis.occlusion import find_occlusions
-from angionode_coronary.stenosis.other_frames import Matcher, checked_on
-from angionode_coronary.stenosis.sections import attenuation
-from angionode_coronary.stenosis.strips import cut_strips
+from angionode_coronary.tree.centrelines import trace_tree
 from angionode_coronary.vessels.ensemble import load_trees
 from angionode_coronary.vessels.mask import vessel_mask
 from angionode_coronary.vessels.network import Detail, DetailNetwork

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from angionode_coronary.training.recipes import Trainer
+    from angionode_coronary.research.training.recipes import Trainer
 
 app = typer.Typer()
 train = typer.Typer(help="Fit the models. Needs the train extra.", no_args_is_help=True)
@@ -50,7 +50,7 @@ def _trainer(data: Path, out: Path) -> "Trainer":
     from angionode.plugin import SetupError
 
     try:
-        from angionode_coronary.training.recipes import Trainer
+        from angionode_coronary.research.training.recipes import Trainer
     except ModuleNotFoundError as error:
         raise SetupError(f'training needs {error.name}: in a clone, run pip install ".[train]"') from None
     logging.getLogger("angionode_coronary").setLevel(logging.INFO)
@@ -156,6 +156,6 @@ def evaluate(
     plot: Annotated[Path, typer.Option(help="Where importance draws its chart.")] = Path("importance.png"),
 ) -> None:
     """Score the models on the validation splits, and print tables."""
-    from angionode_coronary.evaluation.topics import evaluate
+    from angionode_coronary.research.evaluation.topics import evaluate
 
     evaluate([topic.value for topic in topics or Topic], data, {"models": models, "method": method}, plot)

@@ -8,11 +8,11 @@ import numpy as np
 from angionode.plugin import InputError, Run, open_run
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.images import WORKING_SIZE
-from angionode_coronary.stenosis.figures import figures
-from angionode_coronary.stenosis.lesions import UNMEASURED
-from angionode_coronary.stenosis.narrowing import tightest
-from angionode_coronary.stenosis.sections import attenuation
-from angionode_coronary.stenosis.two_point import profile_between
+from angionode_coronary.lesions.lesions import UNMEASURED
+from angionode_coronary.qca.figures import figures
+from angionode_coronary.qca.narrowing import tightest
+from angionode_coronary.qca.sections import attenuation
+from angionode_coronary.qca.two_point import profile_between
 
 Point = tuple[float, float]
 CLOSEST = 12

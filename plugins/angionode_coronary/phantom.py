@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from angionode_coronary import curves
 from angionode_coronary.images import WORKING_SIZE, Image, wide_blur
-from angionode_coronary.stenosis import curves
 
 BEAT = 12
 STAGES = (0, 0.35, 0.7, 1.01)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from angionode.plugin import Demo, Findings, Plugin, Run, Skip
-from angionode_coronary import report
 from angionode_coronary.analysis import Analyser, Reading
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.frames.gate import header_objection
 from angionode_coronary.frames.plot import plot_choice
 from angionode_coronary.images import Image
 from angionode_coronary.options import Options
-from angionode_coronary.overlay import draw_overlay
+from angionode_coronary.render import report
+from angionode_coronary.render.overlay import draw_overlay
 
 
 def masks(reading: Reading) -> dict[str, Image]:

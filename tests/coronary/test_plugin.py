@@ -13,11 +13,11 @@ from pydicom import dcmread, uid
 
 import angionode
 from angionode.plugin import Run, Skip, open_run
-from angionode_coronary import datasets as data
-from angionode_coronary import report
 from angionode_coronary.phantom import NARROWEST, injection
 from angionode_coronary.plugin import CoronaryPlugin
-from angionode_coronary.scores import dice, segment_f1
+from angionode_coronary.render import report
+from angionode_coronary.research import datasets as data
+from angionode_coronary.research.scores import dice, segment_f1
 from angionode_coronary.segments.syntax import BY_ID
 from tests.support.files import relabelled_as_xa, save, xa
 from tests.support.needs import dciodvfy_errors, program

@@ -17,8 +17,8 @@ from angionode_coronary.analysis import Analyser
 from angionode_coronary.frames.choose import Choice
 from angionode_coronary.options import Options
 from angionode_coronary.phantom import injection
-from angionode_coronary.scores import dice
-from angionode_coronary.training.feature_graph import feature_graph
+from angionode_coronary.research.scores import dice
+from angionode_coronary.research.training.feature_graph import feature_graph
 from tests.models.cuda_kernels import KERNELS
 from tests.support.network import ANGIONODE
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from angionode.plugin import Run
-from angionode_coronary import datasets as data
-from angionode_coronary.evaluation.bench import as_run
-from angionode_coronary.evaluation.runs import VARIATIONS
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.phantom import BEAT, injection
+from angionode_coronary.research import datasets as data
+from angionode_coronary.research.evaluation.bench import as_run
+from angionode_coronary.research.evaluation.runs import VARIATIONS
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-import angionode_coronary.training.yolo  # noqa: F401  turns Ultralytics' analytics off
+import angionode_coronary.research.training.yolo  # noqa: F401  turns Ultralytics' analytics off
 from angionode.plugin import Network
 from angionode_coronary.models import Models
 from angionode_coronary.phantom import injection

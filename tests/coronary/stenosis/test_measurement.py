@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from angionode.plugin import Calibration, InputError, Run
-from angionode_coronary.evaluation.tubes import MM_PER_PIXEL, Tube, healthy_tree, narrowed_tube, radiograph
+from angionode_coronary.lesions.lesions import DIFFUSE, Criteria, find_lesions
+from angionode_coronary.lesions.occlusion import find_occlusions
+from angionode_coronary.lesions.other_frames import Matcher, checked_on
 from angionode_coronary.measure import measure_run
+from angionode_coronary.qca.narrowing import narrowings
+from angionode_coronary.qca.profile import measure_profiles
+from angionode_coronary.qca.sections import attenuation
+from angionode_coronary.research.evaluation.tubes import MM_PER_PIXEL, Tube, healthy_tree, narrowed_tube, radiograph
 from angionode_coronary.segments.syntax import BY_ID
-from angionode_coronary.stenosis.centrelines import trace_tree
-from angionode_coronary.stenosis.lesions import DIFFUSE, Criteria, find_lesions
-from angionode_coronary.stenosis.narrowing import narrowings
-from angionode_coronary.stenosis.occlusion import find_occlusions
-from angionode_coronary.stenosis.other_frames import Matcher, checked_on
-from angionode_coronary.stenosis.profile import measure_profiles
-from angionode_coronary.stenosis.sections import attenuation
+from angionode_coronary.tree.centrelines import trace_tree
 from tests.support.files import save, xa
 from tests.support.network import ANGIONODE
 

@@ -8,16 +8,16 @@ import torch
 
 from angionode.plugin import Network, Run
 from angionode_coronary import commands
+from angionode_coronary.lesions.strips import FACTS
 from angionode_coronary.models import Models
 from angionode_coronary.phantom import _thickness, injection
 from angionode_coronary.plugin import CoronaryPlugin
-from angionode_coronary.stenosis.strips import FACTS
-from angionode_coronary.training.anatomy_network import AnatomyNetwork
-from angionode_coronary.training.detail import generalised_dice_loss
-from angionode_coronary.training.detail_networks import ARCHITECTURES, detail_network, export_detail
-from angionode_coronary.training.export import load_weights
-from angionode_coronary.training.lesion_network import LesionNetwork
-from angionode_coronary.training.loop import Budget, fit
+from angionode_coronary.research.training.anatomy_network import AnatomyNetwork
+from angionode_coronary.research.training.detail import generalised_dice_loss
+from angionode_coronary.research.training.detail_networks import ARCHITECTURES, detail_network, export_detail
+from angionode_coronary.research.training.export import load_weights
+from angionode_coronary.research.training.lesion_network import LesionNetwork
+from angionode_coronary.research.training.loop import Budget, fit
 from angionode_coronary.vessels.network import DetailNetwork
 from tests.support.network import ANGIONODE
 

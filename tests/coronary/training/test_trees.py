@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from angionode.plugin import Network
-from angionode_coronary.training import classifiers
-from angionode_coronary.training.tree_compiler import compile_forests, from_lightgbm, from_sklearn
-from angionode_coronary.training.undersampling import CENTROIDS, STAGES, Pixels, undersample
+from angionode_coronary.research.training import classifiers
+from angionode_coronary.research.training.tree_compiler import compile_forests, from_lightgbm, from_sklearn
+from angionode_coronary.research.training.undersampling import CENTROIDS, STAGES, Pixels, undersample
 from tests.models.cuda_kernels import KERNELS
 
 WIDTH = 5

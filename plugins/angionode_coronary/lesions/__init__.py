@@ -1,0 +1,1 @@
+"""Finding lesions: where the networks see one, on how many frames, and whether to report it."""

@@ -1,0 +1,101 @@
+"""From a diameter profile to the figures of a narrowing."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from angionode.plugin import Calibration
+from angionode_coronary import curves
+from angionode_coronary.images import Image
+from angionode_coronary.qca.profile import Profile
+
+HEALTHY = 0.9
+"""A lesion ends where the lumen is back to this share of the reference."""
+REFERENCE_POINTS, FEWEST_POINTS = 30, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowing:
+    """Indices into the profile, and the reference diameter at each of its points."""
+
+    profile: Profile
+    start: int
+    narrowest: int
+    end: int
+    reference: Image
+
+    @property
+    def percent(self) -> float:
+        return max(100 * float(1 - self.profile.diameters[self.narrowest] / self.reference[self.narrowest]), 0)
+
+    @property
+    def centre(self) -> Image:
+        return self.profile.points[self.narrowest]
+
+    @property
+    def course(self) -> Image:
+        return self.profile.points[self.start : self.end + 1]
+
+    def lengths(self, calibration: Calibration | None = None) -> tuple[float, float, float]:
+        """Minimal lumen diameter, reference diameter and length: in millimetres if calibrated, else in pixels."""
+        spacing = calibration.mm_per_pixel[::-1] if calibration else (1, 1)
+        across = np.hypot(*(curves.normals(self.profile.points)[self.narrowest] * spacing))
+        minimal, reference = (float(each[self.narrowest] * across) for each in (self.profile.diameters, self.reference))
+        return minimal, reference, float(curves.arc_length(self.course * spacing)[-1])
+
+
+def _extent(diameters: Image, reference: Image, narrowest: int) -> tuple[int, int]:
+    healthy = np.flatnonzero(diameters >= HEALTHY * reference)
+    return int(max(healthy[healthy < narrowest], default=0)), int(
+        min(healthy[healthy > narrowest], default=len(diameters) - 1)
+    )
+
+
+def _reference(profile: Profile, start: int, narrowest: int, end: int) -> Image | None:
+    """A line through the healthy lumen on both sides. A side beyond a branch has another calibre, and is left out."""
+    measured = np.flatnonzero(profile.valid)
+    sides = [measured[measured < start - 2][-REFERENCE_POINTS:], measured[measured > end + 2][:REFERENCE_POINTS]]
+    stretch = np.searchsorted(profile.forks, np.arange(len(profile.valid)))
+    unbranched = [side[stretch[side] == stretch[narrowest]] for side in sides]
+    for choice in (unbranched, sides):
+        anchors = [(side.mean(), np.median(profile.diameters[side])) for side in choice if len(side) >= FEWEST_POINTS]
+        if anchors:
+            places, diameters = zip(*anchors, strict=True)
+            return np.interp(np.arange(len(profile.valid)), places, diameters)
+    return None
+
+
+def narrowing_at(profile: Profile, narrowest: int) -> Narrowing | None:
+    """None where there is no healthy lumen to compare with."""
+    start, end = _extent(profile.diameters, profile.envelope, narrowest)
+    reference = _reference(profile, start, narrowest, end)
+    if reference is None:
+        return None
+    first, last = _extent(profile.diameters, reference, narrowest)
+    return Narrowing(profile, max(first, start - 10), narrowest, min(last, end + 10), reference)
+
+
+def depth(profile: Profile) -> Image:
+    """From 0 to 1: how far each measured point dips. A taper, a step and a vessel's end are no dips."""
+    # At the edge of an unmeasured stretch, the diameter is already disturbed by whatever spoils that stretch.
+    inner = cv2.erode(profile.valid.view(np.uint8)[None], np.ones((1, 5), np.uint8))[0]
+    return np.maximum(1 - profile.diameters / profile.envelope, 0) * inner
+
+
+def tightest(profile: Profile, within: Image | None = None) -> Narrowing | None:
+    allowed = profile.valid if within is None else profile.valid & within
+    return narrowing_at(profile, int(np.argmax((depth(profile) + 1e-6) * allowed))) if allowed.any() else None
+
+
+def narrowings(profile: Profile, least_percent: float) -> list[Narrowing]:
+    """Every separate dip of at least this much, the deepest first."""
+    found, left = [], depth(profile)
+    while left.max() >= least_percent / 100:
+        index = int(left.argmax())
+        narrowing = narrowing_at(profile, index)
+        start, end = _extent(profile.diameters, profile.envelope, index)
+        left[start : end + 1] = 0
+        if narrowing and narrowing.percent >= least_percent:
+            found.append(narrowing)
+    return found

@@ -1,0 +1,1 @@
+"""The coronary tree as centrelines."""
