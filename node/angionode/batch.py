@@ -14,8 +14,8 @@ from typing import Any
 
 from angionode.answer import RESULT, Status, overall, read_results
 from angionode.errors import SetupError
-from angionode.inference.devices import Device
-from angionode.inputs import find_inputs
+from angionode.inputs.discovery import find_inputs
+from angionode.runtime.devices import Device
 from angionode.worker import TIME_LIMIT, Worker, WorkerSetup
 
 PathLike = str | os.PathLike[str]

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from angionode import about
 from angionode.errors import InputError, SetupError
-from angionode.reading import open_run
+from angionode.inputs import open_run
 from angionode.registry import plugin_entries
 from angionode.service.job import Job
 from angionode.service.ledger import Ledger

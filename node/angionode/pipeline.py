@@ -15,10 +15,10 @@ import cv2
 from angionode import about
 from angionode.answer import PluginInfo, plugin_folders, write_refusal, write_result
 from angionode.errors import InputError, NotAngiographyError, SetupError
-from angionode.inference import devices
 from angionode.logs import describe_bug
 from angionode.plugin import Findings, Plugin, Run, Skip, open_run
 from angionode.registry import plugin_entries
+from angionode.runtime import devices
 from angionode.writing.notice import with_notice
 
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)

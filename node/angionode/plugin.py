@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from angionode.errors import AngionodeError, InputError, SetupError
 from angionode.field import field_of_view
 from angionode.findings import Code, Findings, Measurement, Observation, Region, Skip
-from angionode.inference.devices import usable_cores
-from angionode.inference.network import Network, OnDevice
+from angionode.inputs import open_run
 from angionode.progress import progress_bar, track
-from angionode.reading import open_run
 from angionode.run import Calibration, Frames, Run
+from angionode.runtime.devices import usable_cores
+from angionode.runtime.network import Network, OnDevice
 
 __all__ = [
     "AngionodeError",

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from angionode.field import field_of_view
-from angionode.inference.devices import usable_cores
+from angionode.runtime.devices import usable_cores
 
 if TYPE_CHECKING:
     from pydicom import Dataset

@@ -19,7 +19,7 @@ from typing import Any
 from angionode import logs
 from angionode.answer import PluginInfo, write_refusal
 from angionode.errors import AngionodeError, SetupError
-from angionode.inference.devices import Device
+from angionode.runtime.devices import Device
 
 ATTEMPTS = 3
 TIME_LIMIT = 300

@@ -9,10 +9,10 @@ import pytest
 import angionode
 import angionode_models
 from angionode.errors import SetupError
-from angionode.inference import devices, network
-from angionode.inference.audit import describe, recorded_inputs
-from angionode.inference.half import in_half_precision
 from angionode.plugin import Run
+from angionode.runtime import devices, network
+from angionode.runtime.audit import describe, recorded_inputs
+from angionode.runtime.half import in_half_precision
 from angionode_coronary.analysis import Analyser
 from angionode_coronary.frames.choose import Choice
 from angionode_coronary.options import Options

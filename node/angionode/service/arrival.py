@@ -7,8 +7,8 @@ import uuid
 from contextlib import suppress
 from io import FileIO
 
+from angionode import limits
 from angionode.errors import InputError
-from angionode.reading import limits
 from angionode.service.spool import Spool
 
 STRIDE = 8 * 2**20

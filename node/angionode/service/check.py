@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from angionode.errors import AngionodeError, SetupError
-from angionode.inference.audit import describe, recorded_inputs
 from angionode.pipeline import Pipeline
+from angionode.runtime.audit import describe, recorded_inputs
 from angionode.service.database import open_database
 from angionode.service.routing import Router
 from angionode.service.sending.courier import echo

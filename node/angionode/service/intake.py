@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
+from angionode.dicom.read.header import text
+from angionode.dicom.read.instance import XA_CLASSES, open_frames
 from angionode.errors import InputError, NotAngiographyError
-from angionode.reading.dicom import XA_CLASSES, open_frames
-from angionode.reading.header import text
 from angionode.service import metrics
 from angionode.service.arrival import Arrival
 from angionode.service.job import WEB_TITLE, Job, Sender

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pydicom import Dataset, uid
 from pynetdicom import evt
 
-from angionode.reading.codecs import LOSSLESS, LOSSY, NATIVE
+from angionode.dicom.read.codecs import LOSSLESS, LOSSY, NATIVE
 from angionode.service import metrics, upper_layer
 from angionode.service.intake import CANNOT_UNDERSTAND, Intake, Verdict
 from angionode.service.job import Sender

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from pydicom import Dataset
 
-from angionode.reading.header import text, values
+from angionode.dicom.read.header import text, values
 from angionode.service.job import WEB_TITLE, Sender
 from angionode.settings import Settings
 from angionode.settings.addresses import Peer

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from angionode.inference.devices import Device
 from angionode.logs import Format
+from angionode.runtime.devices import Device
 from angionode.settings.addresses import Allowed, checked_title, is_loopback
 from angionode.settings.fields import CommaSeparated, Port
 from angionode.settings.routing import Destination, PeerAddress, Rule

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from angionode import about
-from angionode.reading.header import text
+from angionode.dicom.read.header import text
 from angionode.writing.source import Source
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from angionode import about
+from angionode.dicom.read.header import text
 from angionode.findings import Code, Region
-from angionode.reading.header import text
 from angionode.run import Calibration
 from angionode.writing.source import Source
 

@@ -16,8 +16,8 @@ from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import PersonName
 
 from angionode import about
-from angionode.reading.codecs import LOSSY
-from angionode.reading.header import number, text
+from angionode.dicom.read.codecs import LOSSY
+from angionode.dicom.read.header import number, text
 
 REQUIRED_TEXT = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 OPTIONAL_TEXT = ("IssuerOfPatientID", "StudyDescription")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydicom import uid
 
-from angionode.reading.codecs import CODECS, NATIVE
-from angionode.reading.dicom import XA_CLASSES
+from angionode.dicom.read.codecs import CODECS, NATIVE
+from angionode.dicom.read.instance import XA_CLASSES
 from angionode.service import intake, listener
 from angionode.service.sending import dimse, states
 from tests.support.files import xa

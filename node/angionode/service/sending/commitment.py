@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import evt
 
-from angionode.reading.header import items, number, text
+from angionode.dicom.read.header import items, number, text
 from angionode.service.job import COMMITTED, Job
 from angionode.service.routing import Route
 from angionode.service.sending.dimse import COMMITMENT, associated

@@ -11,8 +11,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
+from angionode.dicom.read.header import read_header, text
 from angionode.errors import InputError
-from angionode.reading.header import read_header, text
 from angionode.service.arrival import Arrival
 from angionode.service.intake import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Intake, Verdict
 from angionode.service.job import WEB_TITLE, Sender

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import FileDataset, uid
 
+from angionode import limits
+from angionode.dicom.read.codecs import CODECS, NATIVE
+from angionode.dicom.read.header import number, text
 from angionode.errors import InputError
-from angionode.reading import limits
-from angionode.reading.codecs import CODECS, NATIVE
-from angionode.reading.header import number, text
 
 Span = tuple[int, int]
 ITEM, END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"

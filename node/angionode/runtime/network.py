@@ -10,8 +10,8 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from angionode.errors import SetupError
-from angionode.inference import devices
-from angionode.inference.devices import CPU, CUDA
+from angionode.runtime import devices
+from angionode.runtime.devices import CPU, CUDA
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def open_session(model: Path | bytes, cuda: bool, half: bool, profile: Path | No
     if profile:
         options.enable_profiling, options.profile_file_prefix = True, str(profile)
     if half:
-        from angionode.inference.half import in_half_precision  # only the GPU's build comes with onnx
+        from angionode.runtime.half import in_half_precision  # only the GPU's build comes with onnx
 
         model = in_half_precision(model).SerializeToString()
     # By default cuDNN times every algorithm for each new shape, which takes seconds.

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydicom import FileDataset, uid
 
+from angionode.dicom.read import geometry, timing
+from angionode.dicom.read.header import functional_group, items, read_header, text
+from angionode.dicom.read.pixels import DicomFrames
 from angionode.errors import InputError, NotAngiographyError
-from angionode.reading import geometry, timing
-from angionode.reading.header import functional_group, items, read_header, text
-from angionode.reading.pixels import DicomFrames
 from angionode.run import Run
 
 XA_CLASSES = (uid.XRayAngiographicImageStorage, uid.EnhancedXAImageStorage)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from angionode import limits
 from angionode.errors import InputError
-from angionode.formats import sniff
-from angionode.reading import limits
+from angionode.inputs.formats import sniff
 from angionode.run import Run
 
 
@@ -18,11 +18,11 @@ def open_run(path: Path) -> Run:
         raise InputError(f"cannot read the file: {error.strerror}") from None
     limits.check("bytes", size, limits.FILE_BYTES)
     if kind == "dicom":
-        from angionode.reading.dicom import open_dicom  # pydicom is slow to import
+        from angionode.dicom.read.instance import open_dicom  # pydicom is slow to import
 
         return open_dicom(path)
     if kind is None:
         raise InputError("the file is empty" if size == 0 else "not a DICOM, PNG, JPEG, AVI or MP4 file")
-    from angionode.reading.media import open_still, open_video
+    from angionode.inputs.media import open_still, open_video
 
     return open_still(path) if kind == "still" else open_video(path)

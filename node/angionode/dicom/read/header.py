@@ -13,8 +13,8 @@ from pydicom.filereader import read_file_meta_info, read_partial
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 
+from angionode import limits
 from angionode.errors import InputError
-from angionode.reading import limits
 
 PIXEL_DATA = 0x7FE00010
 

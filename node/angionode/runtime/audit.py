@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from angionode.inference.devices import CUDA
-from angionode.inference.network import Network, Tensor, open_session
+from angionode.runtime.devices import CUDA
+from angionode.runtime.network import Network, Tensor, open_session
 
 Inputs = dict[str, NDArray[Any]]
 

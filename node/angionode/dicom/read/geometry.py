@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from angionode.reading.header import functional_group, number, numbers, text, values
+from angionode.dicom.read.header import functional_group, number, numbers, text, values
 from angionode.run import Calibration
 
 PLAUSIBLE_MM = (0.02, 2.0)

@@ -5,7 +5,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.valuerep import DT
 
-from angionode.reading.header import functional_group, number, numbers, text
+from angionode.dicom.read.header import functional_group, number, numbers, text
 
 
 def frame_rate(header: Dataset) -> float | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from angionode.errors import InputError
-from angionode.formats import SUFFIXES, sniff
+from angionode.inputs.formats import SUFFIXES, sniff
 
 
 def _is_dicomdir(path: Path) -> bool:
@@ -20,7 +20,7 @@ def _looks_like_input(path: Path) -> bool:
 
 def _listed(dicomdir: Path) -> list[Path]:
     """The files that a DICOMDIR lists. A mounted CD may show their names in either case."""
-    from angionode.reading.header import items, read_header, values
+    from angionode.dicom.read.header import items, read_header, values
 
     try:
         records = items(read_header(dicomdir)[0], "DirectoryRecordSequence")

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from angionode import limits
 from angionode.errors import InputError
-from angionode.reading import limits
 from angionode.run import Run
 
 

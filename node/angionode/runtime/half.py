@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 
-from angionode.inference.devices import CPU
+from angionode.runtime.devices import CPU
 
 
 def in_half_precision(model: Path | bytes) -> onnx.ModelProto:

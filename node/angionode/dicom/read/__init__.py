@@ -1,0 +1,1 @@
+"""Reading DICOM files: the header, the frames, and what the header says about them."""
