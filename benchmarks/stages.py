@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from angionode.dicom.write.objects import write_objects
+from angionode.dicom.write.source import Source
 from angionode.plugin import open_run
-from angionode.writing.objects import write_objects
-from angionode.writing.source import Source
 from angionode_coronary.analysis import Analyser
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.options import Options

@@ -12,6 +12,7 @@ from pynetdicom import AE, evt
 from rich.console import Console
 
 from angionode import about
+from angionode.dicom.write.xa import xa_instance
 from angionode.errors import InputError, SetupError
 from angionode.inputs import open_run
 from angionode.registry import plugin_entries
@@ -20,7 +21,6 @@ from angionode.service.ledger import Ledger
 from angionode.service.node import running_node
 from angionode.settings import Settings, load_settings
 from angionode.settings.addresses import Peer
-from angionode.writing.xa import xa_instance
 
 LOOPBACK = "127.0.0.1"
 OBJECTS = {

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from angionode import logs
-from angionode.answer import PluginInfo, write_refusal
 from angionode.errors import AngionodeError, SetupError
+from angionode.results.folder import PluginInfo, write_refusal
 from angionode.runtime.devices import Device
 
 ATTEMPTS = 3
@@ -125,7 +125,7 @@ class Worker:
 def serve(descriptor: int) -> None:
     """The worker process."""
     gc.disable()  # it would walk the libraries' large tables again and again while they load
-    from angionode.pipeline import Pipeline
+    from angionode.results.pipeline import Pipeline
 
     with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
         setup, logging = connection.recv()

@@ -100,7 +100,7 @@ def test_a_wrong_setup_raises(tmp_path, arguments, message):
 
 def test_onnx_runtime_keeps_no_telemetry(tmp_path):
     """With telemetry on, it stores a device identifier under the home folder."""
-    script = "from angionode.pipeline import Pipeline; Pipeline(['coronary'], {})"
+    script = "from angionode.results.pipeline import Pipeline; Pipeline(['coronary'], {})"
     subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path)}, check=True)
     assert list(tmp_path.iterdir()) == []
 
@@ -108,8 +108,8 @@ def test_onnx_runtime_keeps_no_telemetry(tmp_path):
 def test_serving_imports_no_training_library():
     script = """
 import sys
-import angionode.cli, angionode.service.node, angionode.writing.objects, angionode_coronary.commands
-from angionode.pipeline import Pipeline
+import angionode.cli, angionode.service.node, angionode.dicom.write.objects, angionode_coronary.commands
+from angionode.results.pipeline import Pipeline
 Pipeline(None, {})
 print(*{"torch", "ultralytics", "lightgbm", "sklearn", "onnx"} & set(sys.modules), end="")
 """

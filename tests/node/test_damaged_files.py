@@ -8,7 +8,7 @@ from contextlib import closing
 import cv2
 from pydicom import uid
 
-from angionode.answer import read_results
+from angionode.results.folder import read_results
 from angionode.worker import Worker, WorkerSetup
 from tests.support.files import LOSSLESS, item, save, small_frames, xa
 

@@ -5,7 +5,7 @@ import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import encapsulate
 
-from angionode.writing.xa import xa_instance
+from angionode.dicom.write.xa import xa_instance
 
 NAME, PATIENT_ID = "Secretsson^Hemlig", "SECRET-4711"
 DARK_FRAME = 3

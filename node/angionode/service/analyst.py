@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 
 from angionode import about
-from angionode.answer import write_refusal
+from angionode.results.folder import write_refusal
 from angionode.service.job import Job
 from angionode.service.spool import Spool
 from angionode.settings import Settings

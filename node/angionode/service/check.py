@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from angionode.errors import AngionodeError, SetupError
-from angionode.pipeline import Pipeline
+from angionode.results.pipeline import Pipeline
 from angionode.runtime.audit import describe, recorded_inputs
 from angionode.service.database import open_database
 from angionode.service.routing import Router

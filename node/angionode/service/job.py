@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from angionode.answer import Status, overall, read_results
+from angionode.results.folder import Status, overall, read_results
 
 STORED, COMMITTED, REFUSED = "stored", "committed", "refused"
 """Any other state of a delivered object is "waiting: REASON"."""

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 from pydicom import Dataset
 
-from angionode.answer import overall, read_results
 from angionode.dicom.read.header import read_header, text
 from angionode.errors import InputError
+from angionode.results.folder import overall, read_results
 from angionode.service.job import COMMITTED, DAMAGE, DAMAGED, REFUSED, STORED, Job, Receipts, Sender
 from angionode.service.routing import Route, Router
 from angionode.service.spool import Spool

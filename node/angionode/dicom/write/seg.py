@@ -13,9 +13,9 @@ from pydicom import Dataset, uid
 
 from angionode import about
 from angionode.dicom.read.header import text
-from angionode.findings import Code, Region
+from angionode.dicom.write.source import Source
+from angionode.plugin.findings import Code, Region
 from angionode.run import Calibration
-from angionode.writing.source import Source
 
 ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from angionode.errors import AngionodeError, InputError, SetupError
 from angionode.field import field_of_view
-from angionode.findings import Code, Findings, Measurement, Observation, Region, Skip
 from angionode.inputs import open_run
+from angionode.plugin.findings import Code, Findings, Measurement, Observation, Region, Skip
 from angionode.progress import progress_bar, track
 from angionode.run import Calibration, Frames, Run
 from angionode.runtime.devices import usable_cores

@@ -13,13 +13,13 @@ from typing import Any
 import cv2
 
 from angionode import about
-from angionode.answer import PluginInfo, plugin_folders, write_refusal, write_result
+from angionode.dicom.write.notice import with_notice
 from angionode.errors import InputError, NotAngiographyError, SetupError
 from angionode.logs import describe_bug
 from angionode.plugin import Findings, Plugin, Run, Skip, open_run
 from angionode.registry import plugin_entries
+from angionode.results.folder import PluginInfo, plugin_folders, write_refusal, write_result
 from angionode.runtime import devices
-from angionode.writing.notice import with_notice
 
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 Options = Mapping[str, Mapping[str, Any]]
@@ -53,7 +53,7 @@ class Pipeline:
     @cached_property
     def _writer(self) -> Future[None]:
         """highdicom takes a second to get ready, which it can do while the networks run."""
-        return self._aside.submit(lambda: importlib.import_module("angionode.writing.objects").warm_up())
+        return self._aside.submit(lambda: importlib.import_module("angionode.dicom.write.objects").warm_up())
 
     def warm_up(self) -> None:
         writer = self._writer
@@ -106,8 +106,8 @@ def _write_findings(findings: Findings, run: Run, info: PluginInfo, folder: Path
     pictures = aside.submit(_write_pictures, {**findings.images, "overlay": picture}, folder)
     try:
         if run.header is not None:
-            from angionode.writing.objects import write_objects
-            from angionode.writing.source import Source
+            from angionode.dicom.write.objects import write_objects
+            from angionode.dicom.write.source import Source
 
             source = Source(run.header, findings.frame, info.name, info.version, info.options)
             write_objects(findings, picture, source, run.calibration, folder)

@@ -8,7 +8,7 @@ from pydicom import Dataset
 
 from angionode import about
 from angionode.dicom.read.header import text
-from angionode.writing.source import Source
+from angionode.dicom.write.source import Source
 
 
 def build_key_image(picture: NDArray[Any], source: Source) -> Dataset:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from angionode.findings import Code, Findings, Observation, Region
+from angionode.dicom.write.key_image import build_key_image
+from angionode.dicom.write.seg import build_seg
+from angionode.dicom.write.source import Source
+from angionode.dicom.write.sr import build_sr
+from angionode.dicom.write.xa import xa_instance
+from angionode.plugin.findings import Code, Findings, Observation, Region
 from angionode.run import Calibration
-from angionode.writing.key_image import build_key_image
-from angionode.writing.seg import build_seg
-from angionode.writing.source import Source
-from angionode.writing.sr import build_sr
-from angionode.writing.xa import xa_instance
 
 
 def _build(

@@ -7,9 +7,9 @@ from highdicom import sr
 from pydicom import Dataset
 
 from angionode import about
-from angionode.findings import Code, Findings, Measurement, Observation, Region
-from angionode.writing.seg import concept
-from angionode.writing.source import Source, derived_uid
+from angionode.dicom.write.seg import concept
+from angionode.dicom.write.source import Source, derived_uid
+from angionode.plugin.findings import Code, Findings, Measurement, Observation, Region
 
 Group = (
     sr.PlanarROIMeasurementsAndQualitativeEvaluations

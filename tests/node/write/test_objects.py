@@ -7,8 +7,8 @@ import pytest
 from pydicom import DataElement, dcmread, uid
 from pydicom.valuerep import PersonName
 
-from angionode.answer import read_results
-from angionode.pipeline import Pipeline
+from angionode.results.folder import read_results
+from angionode.results.pipeline import Pipeline
 from tests.support.files import DARK_FRAME, save, small_frames, xa
 from tests.support.needs import dciodvfy_errors
 from tests.support.network import ANGIONODE

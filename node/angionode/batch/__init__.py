@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from angionode.answer import RESULT, Status, overall, read_results
 from angionode.errors import SetupError
 from angionode.inputs.discovery import find_inputs
+from angionode.results.folder import RESULT, Status, overall, read_results
 from angionode.runtime.devices import Device
 from angionode.worker import TIME_LIMIT, Worker, WorkerSetup
 
