@@ -36,7 +36,7 @@ def tiny_site(tmp_path_factory):
 
 @pytest.fixture
 def tiny(tiny_site, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(tiny_site))
+    monkeypatch.setenv("PYTHONPATH", str(tiny_site), prepend=os.pathsep)
     monkeypatch.syspath_prepend(tiny_site)
 
 

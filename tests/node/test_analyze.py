@@ -108,7 +108,7 @@ def test_onnx_runtime_keeps_no_telemetry(tmp_path):
 def test_serving_imports_no_training_library():
     script = """
 import sys
-import angionode.cli, angionode.service.node, angionode.dicom.write.objects, angionode_coronary.commands
+import angionode.cli, angionode.cli.serve, angionode.dicom.write.objects, angionode_coronary.commands
 from angionode.results.pipeline import Pipeline
 Pipeline(None, {})
 print(*{"torch", "ultralytics", "lightgbm", "sklearn", "onnx"} & set(sys.modules), end="")

@@ -9,7 +9,7 @@ import cv2
 from pydicom import uid
 
 from angionode.results.folder import read_results
-from angionode.worker import Worker, WorkerSetup
+from angionode.runtime.process import AnalysisProcess, ProcessSetup
 from tests.support.files import LOSSLESS, item, save, small_frames, xa
 
 FILES = 2000
@@ -52,7 +52,7 @@ def damage(data, rng):
 def test_damaged_files(tiny, tmp_path):
     rng, path, statuses, faults = random.Random(0), tmp_path / "damaged", Counter(), []
     sound = list(originals(path))
-    with closing(Worker(WorkerSetup(["tiny"], time_limit=30, warm=True))) as worker:
+    with closing(AnalysisProcess(ProcessSetup(["tiny"], time_limit=30, warm=True))) as worker:
         first = worker.process.pid
         resource.prlimit(first, resource.RLIMIT_DATA, (2**30, 2**30))
         for number in range(FILES):

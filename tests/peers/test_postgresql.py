@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from angionode.service.members import members
+from angionode.store.heartbeats import members
 from tests.support.files import xa
 from tests.support.needs import need
 from tests.support.network import ANGIONODE, Service, free_port, owed, store, wait_for

@@ -15,10 +15,10 @@ from pydicom import dcmread, uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import AE, _config, evt
 
-from angionode.service.ledger import Ledger
-from angionode.service.routing import Router
-from angionode.service.spool import Spool
 from angionode.settings import Settings
+from angionode.store.routing import Router
+from angionode.store.spool import Spool
+from angionode.store.status import StatusReader
 from tests.support.files import NAME, PATIENT_ID, save
 
 ANGIONODE = [sys.executable, "-m", "angionode"]
@@ -32,6 +32,11 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return value
+
+
+def search_path(site):
+    """The argument of `env` that adds a folder to Python's path."""
+    return "PYTHONPATH=" + os.pathsep.join([str(site), *filter(None, [os.environ.get("PYTHONPATH")])])
 
 
 def free_port():
@@ -104,7 +109,7 @@ class NodeProcess(Service):
 
     def jobs(self):
         """Oldest first."""
-        return [entry.job for entry in Ledger(self.spool, Router(Settings.model_construct())).entries()]
+        return [entry.job for entry in StatusReader(self.spool, Router(Settings.model_construct())).entries()]
 
     def run(self, *arguments):
         """Another command, with this node's settings."""

@@ -16,7 +16,7 @@ from angionode.errors import SetupError
 from angionode.inputs.discovery import find_inputs
 from angionode.results.folder import RESULT, Status, overall, read_results
 from angionode.runtime.devices import Device
-from angionode.worker import TIME_LIMIT, Worker, WorkerSetup
+from angionode.runtime.process import TIME_LIMIT, AnalysisProcess, ProcessSetup
 
 PathLike = str | os.PathLike[str]
 
@@ -32,7 +32,7 @@ class Result:
     data: Mapping[str, Any]
 
 
-_workers: list[Worker] = []
+_workers: list[AnalysisProcess] = []
 _lock = threading.Lock()
 os.register_at_fork(after_in_child=_workers.clear)
 
@@ -43,11 +43,11 @@ def _close_worker() -> None:
         _workers.pop().close()
 
 
-def _worker(setup: WorkerSetup) -> Worker:
+def _worker(setup: ProcessSetup) -> AnalysisProcess:
     """The models stay loaded from one call to the next."""
     if not _workers or _workers[0].setup != setup:
         _close_worker()
-        _workers.append(Worker(setup))
+        _workers.append(AnalysisProcess(setup))
     return _workers[0]
 
 
@@ -64,7 +64,7 @@ def _folder_for(source: Path, out: Path) -> Path:
     return folder
 
 
-def _answer(source: Path, out: Path, setup: WorkerSetup) -> Result:
+def _answer(source: Path, out: Path, setup: ProcessSetup) -> Result:
     with _lock, tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
         fresh = Path(scratch) / "answer"
         _worker(setup).answer(source, fresh)
@@ -103,7 +103,7 @@ def analyze(
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     out = Path(out).absolute()
-    setup = WorkerSetup(
+    setup = ProcessSetup(
         plugins and tuple(plugins), {k: dict(v) for k, v in (options or {}).items()}, time_limit, device
     )
     results = []

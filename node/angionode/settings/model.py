@@ -9,11 +9,11 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from angionode.logs import Format
 from angionode.runtime.devices import Device
+from angionode.runtime.process import TIME_LIMIT
 from angionode.settings.addresses import Allowed, checked_title, is_loopback
 from angionode.settings.fields import CommaSeparated, Port
 from angionode.settings.routing import Destination, PeerAddress, Rule
 from angionode.settings.tls import Tls
-from angionode.worker import TIME_LIMIT
 
 
 def _postgresql(url: SecretStr) -> SecretStr:

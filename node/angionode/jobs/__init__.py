@@ -1,0 +1,1 @@
+"""The work that follows a run's arrival, on durable queues: analysis and delivery."""

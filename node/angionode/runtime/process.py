@@ -1,0 +1,154 @@
+"""The pipeline in a process of its own, so that a decoder that crashes or hangs fails one run alone."""
+
+import contextlib
+import gc
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from angionode import logs
+from angionode.errors import AngionodeError, SetupError
+from angionode.results.folder import PluginInfo, write_refusal
+from angionode.runtime.devices import Device
+
+ATTEMPTS = 3
+TIME_LIMIT = 300
+
+
+@dataclass(frozen=True)
+class ProcessSetup:
+    plugins: Sequence[str] | None = None
+    options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    time_limit: float = TIME_LIMIT
+    device: Device = "auto"
+    warm: bool = False
+
+
+class AnalysisProcess:
+    """Starts the process, and starts it again whenever it has died. One run at a time."""
+
+    def __init__(self, setup: ProcessSetup) -> None:
+        self.setup = setup
+        self._lock, self._greeting = threading.Lock(), threading.Lock()
+        self._closed = False
+        self._plugins: list[PluginInfo] = []
+        self._start()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # A session of its own keeps Ctrl-C for the parent; the worker ends when the socket closes.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve({theirs.fileno()})"],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+                env={"MALLOC_ARENA_MAX": "1", **os.environ},  # glibc would keep each thread's freed memory apart
+            )
+        self._connection = Connection(ours.detach())
+        self._loading = True
+        with contextlib.suppress(ConnectionError):
+            self._connection.send((self.setup, logs.current()))
+
+    @property
+    def plugins(self) -> list[PluginInfo]:
+        """Waits until they have been loaded once."""
+        return self._plugins or self._ready()
+
+    def _ready(self) -> list[PluginInfo]:
+        """Waits for a process that has loaded the plugins. One that has died since is replaced first."""
+        with self._greeting:
+            if not self._loading and self.process.poll() is not None and not self._closed:
+                self._stop()
+                self._start()
+            if self._loading:
+                try:
+                    reply = self._connection.recv()
+                except (EOFError, OSError):
+                    reply = SetupError("the analysis process ended while it loaded the plugins")
+                self._loading = False
+                if isinstance(reply, AngionodeError):
+                    self._stop()
+                    raise reply
+                self._plugins = reply
+            return self._plugins
+
+    def _stop(self) -> int:
+        self.process.kill()
+        self._connection.close()
+        return self.process.wait()
+
+    def answer(self, source: Path, folder: Path) -> None:
+        """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
+        with self._lock:
+            for _ in range(ATTEMPTS):
+                plugins = self._ready()
+                try:
+                    self._connection.send((source, folder))
+                    error = self._connection.recv()
+                except (EOFError, OSError):
+                    code = self._stop()
+                except BaseException:
+                    self._stop()  # its late reply must not be taken for the next run's
+                    raise
+                else:
+                    if error is None:
+                        return
+                    raise error
+                shutil.rmtree(folder, ignore_errors=True)
+                if self._closed:
+                    raise AngionodeError("the analysis was stopped")
+                if code == -signal.SIGALRM:
+                    reason = f"decoding or analysis took longer than the limit of {self.setup.time_limit:g} s"
+                    break
+                how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+                reason = f"decoding or analysis crashed {ATTEMPTS} times ({how})"
+            write_refusal(folder, source, plugins, "failed", reason)
+
+    def close(self) -> None:
+        self._closed = True
+        self.process.kill()
+        with self._lock:
+            self._stop()
+
+
+def serve(descriptor: int) -> None:
+    """The worker process."""
+    gc.disable()  # it would walk the libraries' large tables again and again while they load
+    from angionode.results.pipeline import Pipeline
+
+    with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
+        setup, logging = connection.recv()
+        logs.configure(*logging)
+        try:
+            pipeline = Pipeline(setup.plugins, setup.options, setup.device)
+        except AngionodeError as error:
+            connection.send(error)
+            return
+        if setup.warm:
+            pipeline.warm_up()
+        connection.send(pipeline.info)
+        for count in itertools.count():
+            if count == (0 if setup.warm else 1):
+                gc.freeze()  # all is loaded by now, and stays
+                gc.enable()
+            source, folder = connection.recv()
+            # The alarm's default action ends the process even inside a C library.
+            signal.setitimer(signal.ITIMER_REAL, setup.time_limit)
+            try:
+                pipeline.answer(source, folder)
+                failure = None
+            except OSError as error:
+                failure = error
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            connection.send(failure)

@@ -1,1 +1,0 @@
-"""The running node: listener, spool, jobs and outbox."""

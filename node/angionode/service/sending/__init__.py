@@ -1,1 +1,0 @@
-"""Getting results to a destination: C-STORE, STOW-RS and storage commitment."""
