@@ -10,7 +10,17 @@ class InputError(AngionodeError):
 
 
 class NotAngiographyError(InputError):
-    """A sound DICOM object of another class than XA."""
+    """A sound DICOM object that is no X-ray angiography run.
+
+    `kind` says what it is instead, such as "CT Image Storage". It comes from a fixed set, so it can label a metric.
+    """
+
+    def __init__(self, kind: str = "unknown class") -> None:
+        super().__init__(kind)
+        self.kind = kind
+
+    def __str__(self) -> str:
+        return f"not an X-ray angiography run: {self.kind}"
 
 
 class SetupError(AngionodeError):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from angionode.field import field_of_view
+from angionode.grid import Grid
 from angionode.runtime.devices import usable_cores
 
 if TYPE_CHECKING:
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 
 BLOCK = 128
 T = TypeVar("T")
+
+
+def sample_indices(count: int) -> list[int]:
+    """Up to three frames that stand for a run of `count`. The first and last are often blank."""
+    return sorted({count // 4, count // 2, 3 * count // 4})
+
+
+def plausible_rate(rate: float) -> float | None:
+    """`rate` if an angiography system could take that many frames a second, else None."""
+    return rate if 0.5 <= rate <= 120 else None
 
 
 class Frames(Protocol):
@@ -39,7 +50,21 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A cine run or a still. Frame indices, those of `r_waves` too, count from 0."""
+    """A cine run or a still, with square pixels. Frame indices count from 0.
+
+    Attributes:
+        frames: The frames, each of `shape`.
+        shape: Rows and columns.
+        frame_rate: Frames a second, if known.
+        r_waves: The indices of the frames at the ECG's R waves, if known.
+        calibration: The size of a pixel at the patient, if known.
+        shutter: The pixels that the header's shutters and collimator leave open, if it names any.
+        body_part: Body Part Examined, or else the anatomic region.
+        header: The DICOM header, without Pixel Data; the first instance's for a series. None for other files.
+        logarithmic: Whether values fall in proportion to attenuation, as in a subtracted run, and not exponentially.
+        stored_shape: Rows and columns in the file, where its pixels are not square. See `grid`.
+        series: Each frame's own header, where the run came as one instance for each frame.
+    """
 
     frames: Frames
     shape: tuple[int, int]
@@ -49,6 +74,23 @@ class Run:
     shutter: NDArray[np.bool_] | None = None
     body_part: str | None = None
     header: Dataset | None = None
+    logarithmic: bool = False
+    stored_shape: tuple[int, int] | None = None
+    series: tuple[Dataset, ...] = ()
+
+    @property
+    def grid(self) -> Grid:
+        """Converts masks, points and spacing between these frames and the file's own pixels."""
+        return Grid(self.shape, self.stored_shape or self.shape)
+
+    @property
+    def instances(self) -> tuple[Dataset, ...]:
+        """The header of every DICOM instance that the run is made of, in frame order."""
+        return self.series or (() if self.header is None else (self.header,))
+
+    def instance_of(self, index: int) -> tuple[Dataset, int]:
+        """The header of the DICOM instance that holds this frame, and the frame's index within that instance."""
+        return (self.series[index], 0) if self.series else (self.instances[0], index)
 
     def map(self, work: Callable[[NDArray[Any]], T], indices: Sequence[int]) -> Iterator[T]:
         """The results for these frames in order, decoded and computed on several cores where the file allows."""
@@ -60,6 +102,5 @@ class Run:
     @cached_property
     def field(self) -> NDArray[np.bool_]:
         """The pixels that show the patient: inside the shutters, the collimator and any untagged border."""
-        count = len(self.frames)
-        brightest = np.max([self.frames[i] for i in {count // 4, count // 2, 3 * count // 4}], axis=0)
+        brightest = np.max([self.frames[i] for i in sample_indices(len(self.frames))], axis=0)
         return field_of_view(brightest, self.shutter)

@@ -30,7 +30,7 @@ def measure_run(run: Run, start: Point, end: Point, frame: int | None = None) ->
     if np.hypot(*np.subtract(start, end)) < CLOSEST * scale:
         raise InputError(f"the two points must be at least {CLOSEST * scale:.0f} pixels apart")
     index = choose(run).frames[0] if frame is None else frame - 1
-    profile = profile_between(attenuation(run.frames[index]), np.array(start), np.array(end), scale)
+    profile = profile_between(attenuation(run.frames[index], run.logarithmic), np.array(start), np.array(end), scale)
     narrowing = tightest(profile) if profile.valid.mean() > 0.4 else None
     centre = narrowing.centre if narrowing else profile.points[len(profile.points) // 2]
     record = figures(narrowing, centre, index, run.calibration)

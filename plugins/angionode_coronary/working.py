@@ -12,33 +12,77 @@ from angionode_coronary.images import WORKING_SIZE, Image, local_contrast, resiz
 
 @dataclass(frozen=True, eq=False)
 class WorkingFrame:
-    """The source frame, of `source_shape`, fills the top left `used` rows and columns of `image`."""
+    """A frame at the models' size.
+
+    Attributes:
+        image: 8-bit, 512 by 512.
+        field: Which of its pixels show the patient.
+        source_shape: The rows and columns of the run's frames.
+        window: The rows and columns of the source frame that it shows.
+        used: How many of its rows and columns that window fills, from the top left.
+    """
 
     image: Image
     field: Image
     source_shape: tuple[int, int]
+    window: tuple[slice, slice]
     used: tuple[int, int]
 
     @property
+    def _window_shape(self) -> tuple[int, int]:
+        rows, columns = self.window
+        return rows.stop - rows.start, columns.stop - columns.start
+
+    @property
     def scale(self) -> float:
-        """Source pixels in one working pixel."""
-        return max(self.source_shape) / WORKING_SIZE
+        """Source pixels in one working pixel. It converts lengths; points also need the window's corner."""
+        return max(self._window_shape) / WORKING_SIZE
+
+    @property
+    def corner(self) -> Image:
+        """The (x, y) in the source frame of the window's top left pixel."""
+        return np.array([self.window[1].start, self.window[0].start])
 
     @cached_property
     def contrast(self) -> Image:
         return local_contrast(self.image)
 
+    def points_to_source(self, points: Image) -> Image:
+        """Convert (x, y) points, of shape (..., 2), from the working frame to the source frame."""
+        return (np.asarray(points) + 0.5) * self.scale - 0.5 + self.corner
+
+    def points_from_source(self, points: Image) -> Image:
+        """Convert (x, y) points, of shape (..., 2), from the source frame to the working frame."""
+        return (np.asarray(points) - self.corner + 0.5) / self.scale - 0.5
+
+    def from_source(self, picture: Image) -> Image:
+        """Bring a grey picture or a boolean mask of the source's size to the working frame."""
+        if picture.dtype == bool:
+            return _fitted(picture[self.window].astype(np.uint8) * 255, self.used) > 127
+        return _fitted(picture[self.window], self.used)
+
+    def _placed(self, part: Image) -> Image:
+        whole = np.zeros(self.source_shape, part.dtype)
+        whole[self.window] = part
+        return whole
+
     def mask_to_source(self, mask: Image) -> Image:
-        """Resample a boolean mask smoothly, so that an enlarged one has no steps."""
-        return resize(mask[: self.used[0], : self.used[1]].astype(np.uint8) * 255, self.source_shape) > 127
+        """Bring a boolean mask to the source's size. It is resampled smoothly, so an enlarged one has no steps."""
+        used = mask[: self.used[0], : self.used[1]]
+        return self._placed(resize(used.astype(np.uint8) * 255, self._window_shape) > 127)
 
     def labels_to_source(self, labels: Image) -> Image:
+        """Bring a picture of 8-bit labels, with 0 for none, to the source's size."""
         used = labels[: self.used[0], : self.used[1]]
-        if used.shape == self.source_shape:
-            return used
+        if used.shape == self._window_shape:
+            return self._placed(used)
         near = np.where(used > 0, used, cv2.dilate(used, np.ones((3, 3), np.uint8)))
-        near = cv2.resize(near, self.source_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return near * self.mask_to_source(labels > 0)
+        near = cv2.resize(near, self._window_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return self._placed(near) * self.mask_to_source(labels > 0)
+
+
+def _fitted(part: Image, used: tuple[int, int]) -> Image:
+    return np.pad(resize(part, used), ((0, WORKING_SIZE - used[0]), (0, WORKING_SIZE - used[1])))
 
 
 def to_bytes(frame: Image, field: Image) -> Image:
@@ -60,9 +104,12 @@ def without_border(image: Image, field: Image) -> Image:
 
 
 def working_frame(frame: Image, field: Image | None = None) -> WorkingFrame:
+    """Prepare a grey frame of any size and depth for the models. Without `field`, it is found from the frame."""
     field = field_of_view(frame) if field is None else field
-    rows, columns = (max(round(n * WORKING_SIZE / max(frame.shape)), 1) for n in frame.shape)
-    padding = ((0, WORKING_SIZE - rows), (0, WORKING_SIZE - columns))
-    image = np.pad(resize(to_bytes(frame, field), (rows, columns)), padding)
-    inside = np.pad(resize(field.astype(np.uint8) * 255, (rows, columns)) > 250, padding)
-    return WorkingFrame(without_border(image, inside), inside, (frame.shape[0], frame.shape[1]), (rows, columns))
+    window = slice(0, frame.shape[0]), slice(0, frame.shape[1])
+    part, exposed = frame[window], field[window]
+    rows, columns = (max(round(n * WORKING_SIZE / max(part.shape)), 1) for n in part.shape)
+    image = _fitted(to_bytes(part, exposed), (rows, columns))
+    inside = _fitted(exposed.astype(np.uint8) * 255, (rows, columns)) > 250
+    shape = frame.shape[0], frame.shape[1]
+    return WorkingFrame(without_border(image, inside), inside, shape, window, (rows, columns))

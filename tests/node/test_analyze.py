@@ -81,7 +81,7 @@ def test_a_cd(tmp_path):
         run = xa(StudyDate="20200101", StudyTime="10", StudyID="1", SeriesNumber=1, InstanceNumber=number)
         disc.add(save(run, tmp_path / "run.dcm"))
     disc.write(tmp_path / "cd")
-    cv2.imwrite(str(tmp_path / "cd" / "viewer-logo.png"), small_frames()[3])
+    cv2.imwrite(str(tmp_path / "cd" / "viewer-icon.png"), small_frames()[3, :32, :32])
     lowered, _, lost = sorted((tmp_path / "cd").rglob("IM*"))
     lowered.rename(lowered.with_name(lowered.name.lower()))
     lost.unlink()

@@ -5,6 +5,7 @@ import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import encapsulate
 
+from angionode.dicom.read.instance import XA_CLASSES
 from angionode.dicom.write.xa import xa_instance
 
 NAME, PATIENT_ID = "Secretsson^Hemlig", "SECRET-4711"
@@ -52,6 +53,8 @@ def xa(frames=None, syntax=uid.ExplicitVRLittleEndian, bits=None, fragments=1, *
     elif syntax == uid.ExplicitVRBigEndian:
         run.PixelData = frames.byteswap().tobytes()
     run.file_meta.TransferSyntaxUID = syntax
+    if elements.get("SOPClassUID", run.SOPClassUID) not in XA_CLASSES:
+        run.Modality = "OT"  # an image of any class is a run if it says XA
     for keyword, value in elements.items():
         setattr(run, keyword, value)
     return run

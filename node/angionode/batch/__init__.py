@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from angionode.errors import SetupError
+from angionode.inputs import Input
 from angionode.inputs.discovery import find_inputs
 from angionode.results.folder import RESULT, Status, overall, read_results
 from angionode.runtime.devices import Device
@@ -51,7 +52,7 @@ def _worker(setup: ProcessSetup) -> AnalysisProcess:
     return _workers[0]
 
 
-def _folder_for(source: Path, out: Path) -> Path:
+def _folder_for(source: Input, out: Path) -> Path:
     """OUT/STEM, or OUT/STEM-2 and so on where that holds anything but this same input's earlier results."""
     stem = source.stem.lstrip(".")[:200] or "input"
     for attempt in itertools.count(1):
@@ -64,7 +65,7 @@ def _folder_for(source: Path, out: Path) -> Path:
     return folder
 
 
-def _answer(source: Path, out: Path, setup: ProcessSetup) -> Result:
+def _answer(source: Input, out: Path, setup: ProcessSetup) -> Result:
     with _lock, tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
         fresh = Path(scratch) / "answer"
         _worker(setup).answer(source, fresh)
@@ -72,7 +73,7 @@ def _answer(source: Path, out: Path, setup: ProcessSetup) -> Result:
         shutil.rmtree(folder, ignore_errors=True)
         fresh.rename(folder)
     records = read_results(folder)
-    return Result(source, folder, *overall(records), records[0])
+    return Result(source.path, folder, *overall(records), records[0])
 
 
 def analyze(
@@ -108,7 +109,7 @@ def analyze(
     )
     results = []
     try:
-        sources = find_inputs(map(Path, given), out)
+        sources = find_inputs(map(Path, given), out).inputs
         out.mkdir(parents=True, exist_ok=True)
         for source in sources:
             results.append(_answer(source, out, setup))

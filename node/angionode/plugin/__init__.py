@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from angionode.errors import AngionodeError, InputError, SetupError
 from angionode.field import field_of_view
+from angionode.grid import Grid
 from angionode.inputs import open_run
 from angionode.plugin.findings import Code, Findings, Measurement, Observation, Region, Skip
 from angionode.progress import progress_bar, track
@@ -23,6 +24,7 @@ __all__ = [
     "Demo",
     "Findings",
     "Frames",
+    "Grid",
     "InputError",
     "Measurement",
     "Network",

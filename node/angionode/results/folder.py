@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from angionode import about
+from angionode.inputs import Input
 
 Status = Literal["analyzed", "skipped", "failed"]
 RESULT = "result.json"
@@ -33,7 +34,12 @@ def plugin_folders(folder: Path, plugins: Sequence[PluginInfo]) -> list[Path]:
 
 
 def write_result(
-    folder: Path, source: Path, plugin: PluginInfo, status: Status, reason: str | None, summary: Mapping[str, Any]
+    folder: Path,
+    source: Path | Input,
+    plugin: PluginInfo,
+    status: Status,
+    reason: str | None,
+    summary: Mapping[str, Any],
 ) -> None:
     record = {
         "status": status,
@@ -49,7 +55,9 @@ def write_result(
     (folder / RESULT).write_text(json.dumps(record, indent=1, allow_nan=False) + "\n")
 
 
-def write_refusal(folder: Path, source: Path, plugins: Sequence[PluginInfo], status: Status, reason: str) -> None:
+def write_refusal(
+    folder: Path, source: Path | Input, plugins: Sequence[PluginInfo], status: Status, reason: str
+) -> None:
     """Record, for every plugin, an input that reached none of them."""
     for each, plugin in zip(plugin_folders(folder, plugins), plugins, strict=True):
         write_result(each, source, plugin, status, reason, {})

@@ -15,6 +15,7 @@ import cv2
 from angionode import about
 from angionode.dicom.write.notice import with_notice
 from angionode.errors import InputError, NotAngiographyError, SetupError
+from angionode.inputs import Input
 from angionode.logs import describe_bug
 from angionode.plugin import Findings, Plugin, Run, Skip, open_run
 from angionode.registry import plugin_entries
@@ -61,7 +62,7 @@ class Pipeline:
             plugin.warm_up()
         writer.result()
 
-    def answer(self, source: Path, folder: Path) -> None:
+    def answer(self, source: Path | Input, folder: Path) -> None:
         """Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises."""
         try:
             run = open_run(source)

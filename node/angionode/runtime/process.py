@@ -18,6 +18,7 @@ from typing import Any
 
 from angionode import logs
 from angionode.errors import AngionodeError, SetupError
+from angionode.inputs import Input
 from angionode.results.folder import PluginInfo, write_refusal
 from angionode.runtime.devices import Device
 
@@ -88,7 +89,7 @@ class AnalysisProcess:
         self._connection.close()
         return self.process.wait()
 
-    def answer(self, source: Path, folder: Path) -> None:
+    def answer(self, source: Path | Input, folder: Path) -> None:
         """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
         with self._lock:
             for _ in range(ATTEMPTS):

@@ -29,9 +29,14 @@ class Sections:
     fit: Image
 
 
-def attenuation(frame: Image) -> Image:
-    """The negative logarithm, in which contrast adds up whatever lies behind it."""
+def attenuation(frame: Image, logarithmic: bool = False) -> Image:
+    """The negative logarithm of a grey frame, in which contrast adds up whatever lies behind it.
+
+    Pass `Run.logarithmic`: such a frame is the logarithm already, and a second one would make stenoses too tight.
+    """
     grey = frame.astype(np.float32)
+    if logarithmic:
+        return grey * np.float32(-2 / max(float(grey.max()), 1e-3))  # about the scale that the logarithm has
     return -cv2.log(grey + max(0.02 * float(grey.max()), 1e-3))
 
 

@@ -1,15 +1,18 @@
-"""Calibration and shutters from a DICOM header."""
+"""Pixel shape, calibration and shutters from a DICOM header."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from angionode.dicom.read.header import functional_group, number, numbers, text, values
+from angionode.dicom.read.header import frame_level, functional_group, number, numbers, text, values
 from angionode.run import Calibration
 
 PLAUSIBLE_MM = (0.02, 2.0)
 PLAUSIBLE_MAGNIFICATION = (1.01, 4.0)
+USUAL_MAGNIFICATION = 1.9
+"""The most that is assumed where the header has no spacing at the detector to check."""
+SAME_ASPECT = 0.01
 
 
 def _steady(header: Dataset, group: str, keyword: str) -> list[float]:
@@ -26,13 +29,33 @@ def _pair(spacing: list[float], magnification: float = 1) -> tuple[float, float]
     return (rows, columns) if all(PLAUSIBLE_MM[0] <= mm <= PLAUSIBLE_MM[1] for mm in (rows, columns)) else None
 
 
-def calibration(header: Dataset) -> Calibration | None:
-    """Spacing at the patient. Spacing at the detector alone gives none: it would overstate every vessel."""
-    if pair := _pair(_steady(header, "ProjectionPixelCalibrationSequence", "ObjectPixelSpacingInCenterOfBeam")):
+def _detector_spacing(header: Dataset) -> list[float]:
+    return _steady(header, "FramePixelDataPropertiesSequence", "ImagerPixelSpacing")
+
+
+def _object_spacing(header: Dataset) -> list[float]:
+    return _steady(header, "ProjectionPixelCalibrationSequence", "ObjectPixelSpacingInCenterOfBeam")
+
+
+def pixel_aspect(header: Dataset) -> float:
+    """A pixel's height over its width, by the first tag that says that the two differ; otherwise 1."""
+    for pair in (
+        _object_spacing(header),
+        _steady(header, "PixelMeasuresSequence", "PixelSpacing"),
+        _detector_spacing(header),
+        numbers(header, "NominalScannedPixelSpacing"),
+        numbers(header, "PixelAspectRatio"),
+    ):
+        if len(pair) == 2 and min(pair) > 0 and abs(pair[0] / pair[1] - 1) > SAME_ASPECT:
+            return pair[0] / pair[1]
+    return 1.0
+
+
+def _stated_calibration(header: Dataset) -> Calibration | None:
+    if pair := _pair(_object_spacing(header)):
         return Calibration(pair, "object")
-    detector = _steady(header, "FramePixelDataPropertiesSequence", "ImagerPixelSpacing")
-    if pair := _pair(numbers(header, "PixelSpacing")):
-        kind = text(header, "PixelSpacingCalibrationType")
+    detector, kind = _detector_spacing(header), text(header, "PixelSpacingCalibrationType").upper()
+    if kind != "NONE" and (pair := _pair(numbers(header, "PixelSpacing"))):
         at_detector = _pair(detector)
         if kind or (at_detector and not np.allclose(pair, at_detector, rtol=0.005)):
             return Calibration(pair, "isocenter" if kind == "GEOMETRY" else "calibrated")
@@ -45,6 +68,33 @@ def calibration(header: Dataset) -> Calibration | None:
         if PLAUSIBLE_MAGNIFICATION[0] <= factor <= PLAUSIBLE_MAGNIFICATION[1] and (pair := _pair(detector, factor)):
             return Calibration(pair, "isocenter")
     return None
+
+
+def _fits_field_of_view(header: Dataset, shape: tuple[int, int], at_patient: tuple[float, float]) -> bool:
+    """False where the picture was resized and its spacing was not: it then no longer spans the stated field."""
+    stated = numbers(header, "FieldOfViewDimensions") or _steady(
+        header, "FieldOfViewSequence", "FieldOfViewDimensionsInFloat"
+    )
+    if not stated or min(stated) <= 0:
+        return True
+    # The longer sides are compared, since vendors differ on which dimension comes first.
+    detector = _pair(_detector_spacing(header))
+    ratio = max(stated) / max(np.multiply(shape, detector or at_patient))
+    slack = 1.06 if len(stated) == 2 else 1.15  # a round field's diameter is nominal
+    return bool(1 / slack <= ratio <= slack * (1 if detector else USUAL_MAGNIFICATION))
+
+
+def calibration(header: Dataset, shape: tuple[int, int]) -> Calibration | None:
+    """The spacing at the patient of the stored pixels, which form frames of `shape`.
+
+    There is none if the header gives only the spacing at the detector, which would overstate every vessel, or if
+    the spacing contradicts the pixels' aspect ratio or the size of the field of view.
+    """
+    found = _stated_calibration(header)
+    if found is None or not _fits_field_of_view(header, shape, found.mm_per_pixel):
+        return None
+    height, width = found.mm_per_pixel
+    return found if abs(height / width / pixel_aspect(header) - 1) <= 2 * SAME_ASPECT else None
 
 
 def _opening(item: Dataset, device: str, form: str, shape: tuple[int, int]) -> NDArray[np.bool_] | None:
@@ -72,7 +122,7 @@ def shutter(header: Dataset, shape: tuple[int, int]) -> NDArray[np.bool_] | None
     openings = [
         _opening(item, device, str(form), shape)
         for device, group in (("Shutter", "FrameDisplayShutterSequence"), ("Collimator", "CollimatorShapeSequence"))
-        for item in (header, *functional_group(header, group)[:1])
+        for item in frame_level(header, group)
         for form in values(item, f"{device}Shape")[:3]
     ]
     found = [opening for opening in openings if opening is not None]

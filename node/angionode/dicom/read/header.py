@@ -2,71 +2,135 @@
 
 import io
 import math
-import os
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
-from pydicom import Dataset, FileDataset, uid
+from pydicom import DataElement, Dataset, FileDataset, FileMetaDataset, uid
 from pydicom.datadict import dictionary_has_tag, dictionary_VR
 from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_file_meta_info, read_partial
+from pydicom.filereader import read_dataset, read_partial, read_preamble, read_sequence
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 
 from angionode import limits
+from angionode.dicom.read.deflate import Inflated
 from angionode.errors import InputError
+from angionode.files import File, open_file, size_of
 
 PIXEL_DATA = 0x7FE00010
+UNDEFINED_LENGTH = 0xFFFFFFFF
+_ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00", bytes(4))  # pydicom takes zeros for an item too
 
 
-class _BoundedFile(io.BufferedReader):
-    """Stops a damaged length from making pydicom allocate gigabytes or accept half a value."""
+@dataclass
+class _Count:
+    """What has been parsed of one header. An item or element of 8 bytes costs hundreds of bytes in memory."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(io.FileIO(path))
-        self.size = os.fstat(self.fileno()).st_size
+    items: int = 0
+    elements: int = 0
 
-    def read(self, size: int | None = -1, /) -> bytes:
-        end = self.size if size is None or size < 0 else self.tell() + size
-        if end > self.size and end - self.tell() > 132:
-            raise InputError("the header is truncated or damaged: an element runs past the end of the file")
-        limits.check("bytes of header", end, limits.HEADER_BYTES)
-        return super().read(size)
+    def check(self) -> None:
+        limits.check("sequence items", self.items, limits.SEQUENCE_ITEMS)
+        limits.check("elements", self.elements, limits.ELEMENTS)
 
 
-def read_header(path: Path) -> tuple[FileDataset, int]:
-    """Everything before the main image's Pixel Data, and the position of that element."""
+class _Bounded:
+    """A stream for pydicom that enforces the limits, and lets no damaged length allocate gigabytes."""
+
+    def __init__(self, stream: BinaryIO, size: float, count: _Count) -> None:
+        self._read, self._size, self._count = stream.read, size, count
+        self.seek, self.tell = stream.seek, stream.tell
+
+    def read(self, size: int) -> bytes:
+        if size > 132:  # pydicom itself deals with a file that ends within a tag or the preamble
+            if self.tell() + size > self._size:
+                raise InputError("the header is truncated or malformed: an element runs past its end")
+            limits.check("bytes of header", self.tell() + size, limits.HEADER_BYTES)
+        data = self._read(size)
+        if size == 8:  # a tag and its length
+            self._count.elements += 1
+            self._count.items += data.startswith(_ITEM_TAGS)
+            self._count.check()
+        return data
+
+
+def _bounded(stream: BinaryIO, size: float, count: _Count) -> Any:
+    return _Bounded(stream, size, count)
+
+
+def _at_pixel_data(tag: int, vr: str | None, length: int) -> bool:
+    return tag >= PIXEL_DATA
+
+
+def read_file_meta(stream: BinaryIO, size: int) -> FileMetaDataset:
+    """Read group 2 from the start of a stream of `size` bytes, and leave the stream at the data set."""
+    bounded = _bounded(stream, size, _Count())
+    read_preamble(bounded, force=True)
+    return FileMetaDataset(read_dataset(bounded, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2))
+
+
+def _parse(stream: BinaryIO, size: int, count: _Count) -> tuple[FileDataset, int]:
+    meta = read_file_meta(stream, size)
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        # pydicom would inflate the whole file in memory before any limit could be checked.
+        inflated = io.BufferedReader(Inflated(stream))
+        dataset = read_dataset(_bounded(inflated, math.inf, count), False, True, stop_when=_at_pixel_data)
+        header = FileDataset("", dataset, None, meta, is_implicit_VR=False)
+        header.set_original_encoding(False, True, dataset.original_character_set)
+        return header, inflated.tell()
+    stream.seek(0)
+    header = read_partial(_bounded(stream, size, count), stop_when=_at_pixel_data, force=True)
+    header.buffer = header.fileobj_type = None  # or the header could be neither copied nor pickled
+    return header, stream.tell()
+
+
+def read_header(file: File) -> tuple[FileDataset, int]:
+    """Read everything before the main image's Pixel Data.
+
+    Returns:
+        The header, and the position of the Pixel Data element: in the file, or in the inflated data set if the
+        file is deflated.
+
+    Raises:
+        InputError: The header is damaged or past a limit.
+    """
+    count = _Count()
     try:
-        with _BoundedFile(path) as file:
-            if file.peek(132)[128:132] == b"DICM":
-                _refuse_deflate(path)
-            header = read_partial(file, stop_when=lambda tag, vr, length: tag >= PIXEL_DATA, force=True)
-            position = file.tell()
-        _check_sequences(header, 0)
+        with open_file(file) as stream:
+            header, position = _parse(stream, size_of(file), count)
+        _parse_sequences(header, 0, count)
     except InputError:
         raise
     except RecursionError:
         raise InputError(f"sequences are nested past the limit of {limits.NESTING}") from None
     except Exception as error:  # pydicom raises a dozen kinds, and their texts can quote values
+        count.check()  # it also replaces our error, when that comes at an item's tag
         raise InputError(f"the header is truncated or has a malformed element ({type(error).__name__})") from None
     return header, position
 
 
-def _refuse_deflate(path: Path) -> None:
-    """pydicom would inflate the whole file in memory before any limit could be checked."""
-    if read_file_meta_info(path).get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        raise InputError("the deflated transfer syntax is not supported")
-
-
-def _check_sequences(dataset: Dataset, depth: int) -> None:
+def _parse_sequences(dataset: Dataset, depth: int, count: _Count) -> None:
+    """pydicom leaves a sequence of defined length unparsed until it is used, which would escape the limits."""
     limits.check("levels of nested sequences", depth, limits.NESTING)
     for tag in list(dataset.keys()):
-        raw = dataset.get_item(tag, keep_deferred=True)
-        if isinstance(raw, RawDataElement) and raw.length != 0xFFFFFFFF and len(raw.value or b"") < raw.length:
-            raise InputError("the header has a malformed sequence item" if depth else "the header is truncated")
-        if (raw.VR or (dictionary_has_tag(tag) and dictionary_VR(tag))) == "SQ":
-            for item in dataset[tag].value:
-                _check_sequences(item, depth + 1)
+        element = dataset.get_item(tag, keep_deferred=True)
+        if isinstance(element, RawDataElement):
+            data = element.value or b""
+            if element.length != UNDEFINED_LENGTH and len(data) < element.length:
+                raise InputError("the header has a malformed sequence item" if depth else "the header is truncated")
+            unstated = element.VR in (None, "UN")
+            if element.VR == "SQ" or (unstated and dictionary_has_tag(tag) and dictionary_VR(tag) == "SQ"):
+                sequence = read_sequence(
+                    _bounded(io.BytesIO(data), len(data), count),
+                    element.is_implicit_VR,
+                    element.is_little_endian,
+                    len(data),
+                    dataset.original_character_set,
+                )
+                element = dataset[tag] = DataElement(tag, "SQ", sequence)
+        if element.VR == "SQ":
+            for item in element.value or ():
+                _parse_sequences(item, depth + 1, count)
 
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:
@@ -81,10 +145,12 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
 
 
 def text(dataset: Dataset, keyword: str) -> str:
+    """An element's values as one string, joined by backslashes; empty if it has none."""
     return "\\".join(str(value).strip() for value in values(dataset, keyword))
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """An element's values as finite numbers; none if any of them is not one."""
     try:
         found = [float(value) for value in values(dataset, keyword)]
     except (TypeError, ValueError):
@@ -98,6 +164,7 @@ def number(dataset: Dataset, keyword: str) -> float:
 
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """A sequence's items; none if it is absent or no sequence."""
     return [item for item in values(dataset, keyword) if isinstance(item, Dataset)]
 
 
@@ -105,3 +172,8 @@ def functional_group(header: Dataset, keyword: str) -> list[Dataset]:
     """An Enhanced XA group's items: the shared one, or one for each frame."""
     groups = items(header, "SharedFunctionalGroupsSequence") + items(header, "PerFrameFunctionalGroupsSequence")
     return [item for group in groups for item in items(group, keyword)]
+
+
+def frame_level(header: Dataset, group: str) -> list[Dataset]:
+    """Where to look for a value that XA keeps at the top level, and Enhanced XA in the functional group `group`."""
+    return [header, *functional_group(header, group)[:1]]

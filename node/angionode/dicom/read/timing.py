@@ -1,15 +1,19 @@
 """Frame rate and R waves from a DICOM header."""
 
+import contextlib
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from pydicom import Dataset
-from pydicom.valuerep import DT
+from pydicom.valuerep import DA, DT, TM
 
 from angionode.dicom.read.header import functional_group, number, numbers, text
+from angionode.run import plausible_rate
 
 
 def frame_rate(header: Dataset) -> float | None:
-    """Frames a second."""
+    """Frames a second, or None if the header gives no plausible rate."""
     intervals = [number(header, "FrameTime"), float(np.median(numbers(header, "FrameTimeVector")[1:] or [0]))]
     try:
         times = [DT(text(i, "FrameAcquisitionDateTime")) for i in functional_group(header, "FrameContentSequence")]
@@ -17,7 +21,30 @@ def frame_rate(header: Dataset) -> float | None:
     except (ValueError, TypeError, IndexError, ZeroDivisionError):
         pass  # not Enhanced XA, or no times in it
     rates = [1000 / interval for interval in intervals if interval > 0] + [number(header, "CineRate")]
-    return next((rate for rate in rates if 0.5 <= rate <= 120), None)
+    return next(filter(plausible_rate, rates), None)
+
+
+def seconds_of(header: Dataset) -> float | None:
+    """When a single-frame instance was taken, in seconds from an arbitrary start; None if the header does not say."""
+    stamp = text(header, "AcquisitionDateTime")
+    for date, time in (
+        (text(header, "ContentDate"), text(header, "ContentTime")),
+        (text(header, "AcquisitionDate"), text(header, "AcquisitionTime")),
+        (stamp[:8], stamp[8:21].partition("+")[0].partition("-")[0]),
+    ):
+        with contextlib.suppress(ValueError):
+            if clock := TM(time.replace(":", "")):
+                days = day.toordinal() if (day := DA(date)) else 0
+                return ((days * 24 + clock.hour) * 60 + clock.minute) * 60 + clock.second + clock.microsecond / 1e6
+    return None
+
+
+def series_frame_rate(headers: Sequence[Dataset]) -> float | None:
+    """Frames a second of a run of single-frame instances, from the times of its first and last."""
+    first, last = (seconds_of(headers[0]), seconds_of(headers[-1])) if headers else (None, None)
+    if first is None or last is None or last <= first:
+        return None
+    return plausible_rate((len(headers) - 1) / (last - first))
 
 
 def r_waves(header: Dataset, count: int, rate: float | None) -> tuple[int, ...]:

@@ -25,7 +25,10 @@ def enhanced(**groups):
         ({**DETECTOR, "DistanceSourceToDetector": 1000, "DistanceSourceToPatient": 0}, None, None),
         ({**DETECTOR, "EstimatedRadiographicMagnificationFactor": 1.5}, (0.2, 0.24), "isocenter"),
         ({**DETECTOR, "DistanceSourceToDetector": 1200, "DistanceSourceToPatient": 800}, (0.2, 0.24), "isocenter"),
-        ({**DETECTOR, "PixelSpacing": [0.25, 0.25]}, (0.25, 0.25), "calibrated"),
+        ({**DETECTOR, "PixelSpacing": [0.25, 0.3]}, (0.25, 0.3), "calibrated"),
+        ({**DETECTOR, "PixelSpacing": [0.25, 0.25]}, None, None),
+        ({"PixelSpacing": [0.25, 0.25], "PixelSpacingCalibrationType": "NONE"}, None, None),
+        ({**DETECTOR, "PixelSpacing": [0.25, 0.3], "PixelSpacingCalibrationType": "NONE"}, None, None),
         ({"PixelSpacing": [0.25, 0.25], "PixelSpacingCalibrationType": "FIDUCIAL"}, (0.25, 0.25), "calibrated"),
         (
             enhanced(ProjectionPixelCalibrationSequence={"ObjectPixelSpacingInCenterOfBeam": [0.125, 0.125]}),
@@ -43,7 +46,8 @@ def enhanced(**groups):
     ],
 )
 def test_millimetres_are_at_the_patient_or_absent(tmp_path, elements, spacing, method):
-    calibration = open_run(save(xa(**elements), tmp_path / "run")).calibration
+    run = open_run(save(xa(**elements), tmp_path / "run"))
+    calibration = run.grid.calibration_to_stored(run.calibration)
     if spacing is None:
         assert calibration is None
     else:

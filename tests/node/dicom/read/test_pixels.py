@@ -114,7 +114,7 @@ def nested(depth):
         ({"ContentSequence": nested(20)}, "nested sequences is past the limit of 16"),
         ({"EncapsulatedDocument": bytes(33 * 2**20)}, "bytes of header is past the limit"),
         ({"PhotometricInterpretation": "RGB"}, "Photometric Interpretation"),
-        ({"syntax": uid.DeflatedExplicitVRLittleEndian}, "deflated"),
+        ({"PixelAspectRatio": [9, 1]}, "aspect ratio is past the limit of 8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
