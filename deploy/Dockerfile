@@ -40,7 +40,8 @@ CMD ["serve"]
 
 FROM runtime AS cuda
 COPY --from=build-cuda /opt/angionode /opt/angionode
-ENV ANGIONODE_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver under /usr/local/nvidia, and does not tell the loader.
+ENV ANGIONODE_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM runtime AS cpu
 COPY --from=build-cpu /opt/angionode /opt/angionode

@@ -22,7 +22,7 @@ def tool(name, *arguments, **options):
 def test_the_chart_gives_a_node_and_workers_valid_settings(tmp_path, monkeypatch):
     chart = DEPLOY / "helm" / "angionode"
     assert "set image.repository" in tool("helm", "template", "x", chart).stderr
-    values = "--set=image.repository=registry.example/angionode,workers=2,secretName=s,tlsSecretName=t"
+    values = "--set=image.repository=registry.example/angionode,workers=2,secretName=s,tlsSecretName=t,runtimeClassName=nvidia"
     given = values, f"--set-file=settings={DEPLOY / 'angionode.toml'}"
     assert tool("helm", "lint", "--strict", chart, *given).returncode == 0
     made = {
@@ -33,6 +33,7 @@ def test_the_chart_gives_a_node_and_workers_valid_settings(tmp_path, monkeypatch
     assert made["Deployment", "x-worker"]["spec"]["replicas"] == 2
     pod = made["Deployment", "x-serve"]["spec"]["template"]
     assert pod["metadata"]["labels"] == made["Service", "x"]["spec"]["selector"]
+    assert pod["spec"]["runtimeClassName"] == "nvidia"
     (container,) = pod["spec"]["containers"]
     assert container["image"].endswith(f":{about.VERSION}")
     assert container["readinessProbe"]["httpGet"]["scheme"] == "HTTPS"
@@ -55,3 +56,8 @@ def test_the_compose_file_joins_orthanc_and_the_node():
     for service in model["services"].values():
         assert {each["host_ip"] for each in service["ports"]} == {"127.0.0.1"}
         assert all(Path(each["source"]).exists() for each in service["volumes"] if each["type"] == "bind")
+
+
+def test_the_cuda_image_finds_the_driver_on_gke():
+    stage = (DEPLOY / "Dockerfile").read_text().split("FROM runtime AS cuda\n")[1].split("FROM ")[0]
+    assert " LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in stage

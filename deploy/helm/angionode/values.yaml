@@ -31,5 +31,7 @@ workers: 0
 resources:
   requests: {cpu: "2", memory: 1Gi}
   limits: {memory: 3Gi}
+# "nvidia" on clusters where that is not the default runtime, such as k3s.
+runtimeClassName: ""
 nodeSelector: {}
 tolerations: []

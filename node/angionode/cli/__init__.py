@@ -1,5 +1,15 @@
 """The commands, and the start and stop of the node and of a worker."""
 
-from angionode.cli.app import main
+import sys
 
-__all__ = ["main"]
+from angionode import about
+
+
+def main() -> None:
+    """Run the `angionode` command."""
+    if sys.platform == "win32":
+        print(f"{about.NAME}: {about.NOT_ON_WINDOWS}", file=sys.stderr)
+        sys.exit(2)
+    from angionode.cli import app
+
+    app.main()

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,7 +20,7 @@ from angionode import logs
 from angionode.errors import AngionodeError, SetupError
 from angionode.inputs import Input
 from angionode.results.folder import PluginInfo, write_refusal
-from angionode.runtime.devices import Device
+from angionode.runtime.devices import Device, how_it_ended
 
 ATTEMPTS = 3
 TIME_LIMIT = 300
@@ -33,6 +33,10 @@ class ProcessSetup:
     time_limit: float = TIME_LIMIT
     device: Device = "auto"
     warm: bool = False
+
+
+class _Fatal(Exception):
+    """The child's last message: why it is about to end."""
 
 
 class AnalysisProcess:
@@ -76,7 +80,9 @@ class AnalysisProcess:
                 try:
                     reply = self._connection.recv()
                 except (EOFError, OSError):
-                    reply = SetupError("the analysis process ended while it loaded the plugins")
+                    reply = _Fatal(self._cause_of_death())
+                if isinstance(reply, _Fatal):
+                    reply = SetupError(f"the analysis process ended while it loaded the plugins ({reply})")
                 self._loading = False
                 if isinstance(reply, AngionodeError):
                     self._stop()
@@ -89,6 +95,13 @@ class AnalysisProcess:
         self._connection.close()
         return self.process.wait()
 
+    def _cause_of_death(self) -> str:
+        """For a child that has closed its end. It gets a moment to end by itself, or our kill would seem the cause."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        code = self._stop()
+        return how_it_ended(code) + (", perhaps for lack of memory" if code == -signal.SIGKILL else "")
+
     def answer(self, source: Path | Input, folder: Path) -> None:
         """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
         with self._lock:
@@ -98,22 +111,22 @@ class AnalysisProcess:
                     self._connection.send((source, folder))
                     error = self._connection.recv()
                 except (EOFError, OSError):
-                    code = self._stop()
+                    error = _Fatal(self._cause_of_death())
                 except BaseException:
                     self._stop()  # its late reply must not be taken for the next run's
                     raise
-                else:
-                    if error is None:
-                        return
+                if error is None:
+                    return
+                if not isinstance(error, _Fatal):
                     raise error
+                code = self._stop()
                 shutil.rmtree(folder, ignore_errors=True)
                 if self._closed:
                     raise AngionodeError("the analysis was stopped")
                 if code == -signal.SIGALRM:
                     reason = f"decoding or analysis took longer than the limit of {self.setup.time_limit:g} s"
                     break
-                how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-                reason = f"decoding or analysis crashed {ATTEMPTS} times ({how})"
+                reason = f"decoding or analysis crashed {ATTEMPTS} times ({error})"
             write_refusal(folder, source, plugins, "failed", reason)
 
     def close(self) -> None:
@@ -123,12 +136,25 @@ class AnalysisProcess:
             self._stop()
 
 
+@contextlib.contextmanager
+def _reporting_death(connection: Connection) -> Iterator[None]:
+    """Tell the parent what ends the child. A GPU that has failed ends it by SystemExit, with the cause as its text."""
+    try:
+        yield
+    except (EOFError, ConnectionError):
+        pass  # the parent has gone
+    except (SystemExit, Exception) as error:
+        cause = logs.describe_bug(error) if isinstance(error, Exception) else error.code
+        with contextlib.suppress(ConnectionError):
+            connection.send(_Fatal(cause if isinstance(cause, str) else how_it_ended(cause or 0)))
+
+
 def serve(descriptor: int) -> None:
     """The worker process."""
     gc.disable()  # it would walk the libraries' large tables again and again while they load
     from angionode.results.pipeline import Pipeline
 
-    with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
+    with Connection(descriptor) as connection, _reporting_death(connection):
         setup, logging = connection.recv()
         logs.configure(*logging)
         try:

@@ -17,6 +17,8 @@ PIXELS = Code("{pixels}", "UCUM", "pixels")
 class Tiny(Plugin):
     def __init__(self, options):
         self.version = options.get("version", "1")
+        if "exit" in options:
+            raise SystemExit(options["exit"])
         self.hold = options.get("hold")
 
     def analyze(self, run):
@@ -26,6 +28,8 @@ class Tiny(Plugin):
                 time.sleep(0.01)
         if run.body_part == "CRASH":
             os.kill(os.getpid(), signal.SIGSEGV)
+        if run.body_part == "GPU":
+            raise SystemExit("the GPU has failed: CUDA failure 700")
         if run.body_part == "HANG":
             time.sleep(3600)
         if run.body_part == "RAISE":

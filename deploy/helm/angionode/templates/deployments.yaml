@@ -28,6 +28,9 @@ spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 40
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      {{- if .Values.runtimeClassName }}
+      runtimeClassName: {{ .Values.runtimeClassName | quote }}
+      {{- end }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       securityContext:
