@@ -22,8 +22,8 @@ def tool(name, *arguments, **options):
 def test_the_chart_gives_a_node_and_workers_valid_settings(tmp_path, monkeypatch):
     chart = DEPLOY / "helm" / "angionode"
     assert "set image.repository" in tool("helm", "template", "x", chart).stderr
-    values = "--set=image.repository=registry.example/angionode,workers=2,secretName=s,tlsSecretName=t,runtimeClassName=nvidia"
-    given = values, f"--set-file=settings={DEPLOY / 'angionode.toml'}"
+    values = "--set=image.repository=registry.example/angionode,workers=2,secretName=s,tlsSecretName=t"
+    given = values, "--set=runtimeClassName=nvidia", f"--set-file=settings={DEPLOY / 'angionode.toml'}"
     assert tool("helm", "lint", "--strict", chart, *given).returncode == 0
     made = {
         (each["kind"], each["metadata"]["name"]): each
