@@ -2,16 +2,19 @@
 
 import time
 from collections import defaultdict
+from dataclasses import asdict
 
 import numpy as np
 
-from angionode.dicom.write.objects import write_objects
-from angionode.dicom.write.source import Source
+from angionode.dicom.identity import provenance
 from angionode.plugin import open_run
+from angionode.results.folder import PluginInfo, new_record
+from angionode.results.render import write_findings
 from angionode_coronary.analysis import Analyser
+from angionode_coronary.assemble import assemble
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.options import Options
-from angionode_coronary.plugin import findings
+from angionode_coronary.render.findings import findings
 from angionode_coronary.research.evaluation.tables import print_table
 from angionode_coronary.segments import anatomy
 
@@ -37,9 +40,11 @@ def report(path, options, folder, plain_vessels):
         lumen = anatomy.lumen(look.detail, look.frame.field)
         naming = timed("Logic tree", analyser.naming, look, lumen)
         timed("Stenoses", analyser.lesions, look, lumen, naming, [run.frames[i] for i in choice.frames[1:]])
-        found = timed("Overlay and masks", findings, analyser.read(run, choice), run, {})
-        source = Source(run.header, found.frame, "coronary", analyser.version, "{}")
-        timed("SEG, SR and key image", write_objects, found, found.picture, source, run.calibration, folder)
+        result = assemble(analyser.read(run, choice), run)
+        found = timed("Key image and masks", findings, result)
+        plugin, source = PluginInfo("coronary", analyser.version, "{}", {}), asdict(provenance(run.header))
+        record = new_record(path, plugin, "analyzed", None, source=source, digest="")
+        timed("Writing the objects and files", write_findings, found, result, run, record, folder)
     stages = {stage: float(np.median(seconds[1:])) for stage, seconds in spent.items()}
     print_table("90 frames at 512 pixels", ("Stage", "ms"), [(name, round(1000 * s)) for name, s in stages.items()])
     print(f"\nIt found {len(found.summary['segments'])} segments and {len(found.summary['lesions'])} lesions.")

@@ -25,3 +25,7 @@ class NotAngiographyError(InputError):
 
 class SetupError(AngionodeError):
     """The settings, the plugins or the data folder do not allow a start."""
+
+
+class CorrectionError(AngionodeError):
+    """A reader's correction cannot be applied."""

@@ -30,11 +30,11 @@ def configure(level: int, log_format: Format = "text") -> None:
     )
     logging.basicConfig(handlers=[_handler])
     logging.getLogger().setLevel(level)
-    for library in ("pydicom", "pynetdicom", "highdicom", "urllib3", "python_multipart"):
+    for library in ("pydicom", "pynetdicom", "urllib3", "python_multipart"):
         logger = logging.getLogger(library)
         logger.propagate, logger.handlers = False, [logging.NullHandler()]
     logging.getLogger("dbos").handlers = [logging.NullHandler()]  # or it adds a handler with a format of its own
-    warnings.filterwarnings("ignore", module="(pydicom|pynetdicom|highdicom)")
+    warnings.filterwarnings("ignore", module="(pydicom|pynetdicom)")
 
 
 def describe_bug(error: Exception) -> str:

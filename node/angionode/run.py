@@ -45,7 +45,7 @@ class Calibration:
     """Millimetres at the patient from one row to the next and from one column to the next."""
 
     mm_per_pixel: tuple[float, float]
-    method: Literal["object", "calibrated", "isocenter"]
+    method: Literal["object", "calibrated", "isocenter", "catheter", "distance", "given"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,12 +117,12 @@ class Analyser:
         self.vessels(look)
         self.lesions(look, lumen, self.naming(look, lumen), [look.source])
 
-    def read(self, run: Run, choice: Choice) -> Reading | str:
+    def read(self, run: Run, choice: Choice, gated: bool | None = None) -> Reading | str:
         """The first key frame that the gate accepts, or the reason that it accepts none."""
         objections = []
         for place, look in enumerate(self._key_looks(run, choice.frames)):
             vessels = self.vessels(look)
-            if self._options.gate:
+            if self._options.gate if gated is None else gated:
                 objection = gate.picture_objection(look.anatomy.filled, vessels, look.frame.field)
             else:
                 objection = None if vessels.any() else gate.NO_INJECTION

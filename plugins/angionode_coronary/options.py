@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+
+def _without_unit(size: Any) -> Any:
+    return size.lower().removesuffix("r").removesuffix("f").strip() if isinstance(size, str) else size
+
+
+French = Annotated[float, BeforeValidator(_without_unit), Field(ge=3, le=12)]
+"""A catheter's size, such as 6, "6F" or "6 Fr". One French is a third of a millimetre."""
+MM_PER_PIXEL = (0.02, 2.0)
+"""The scales that an angiogram can have."""
 
 
 class Options(BaseModel):
@@ -14,9 +24,11 @@ class Options(BaseModel):
     vessels: Literal["ensemble", "network"] = "ensemble"
     gate: bool = True
     models: Path | None = None
+    frame: Annotated[int, Field(ge=1)] | None = None
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Raises ValueError, which names each option that is wrong."""
         try:
             return cls(**options)
         except ValidationError as error:

@@ -1,72 +1,57 @@
-"""The coronary analysis, as the node calls it."""
+"""The coronary analysis, as the node calls it.
 
-from collections.abc import Mapping
+Each method imports what it needs: the pages correct and draw results, and must not load the analysis to do so.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from angionode.plugin import Demo, Findings, Plugin, Run, Skip
-from angionode_coronary.analysis import Analyser, Reading
-from angionode_coronary.frames.choose import choose
-from angionode_coronary.frames.gate import header_objection
-from angionode_coronary.frames.plot import plot_choice
-from angionode_coronary.images import Image
+from angionode.plugin import Demo, Findings, Plugin, Run, Skip, StudyFindings, StudyRun
 from angionode_coronary.options import Options
-from angionode_coronary.render import report
-from angionode_coronary.render.overlay import draw_overlay
-
-
-def masks(reading: Reading) -> dict[str, Image]:
-    """The three masks at the source's size."""
-    frame, lesions = reading.look.frame, np.zeros(reading.vessels.shape, np.uint8)
-    for number, lesion in enumerate(reading.lesions, 1):
-        lesions[lesion.mask] = number
-    return {
-        "vessels": frame.mask_to_source(reading.vessels).view(np.uint8) * 255,
-        "segments": frame.labels_to_source(reading.naming.labels),
-        "lesions": frame.labels_to_source(lesions),
-    }
-
-
-def findings(reading: Reading, run: Run, chart: dict[str, Image]) -> Findings:
-    images = masks(reading)
-    summary = report.summarise(reading, images["segments"], run.calibration)
-    regions = report.regions(summary, images["vessels"] > 0, images["segments"], images["lesions"])
-    return Findings(
-        reading.look.index,
-        report.PROCEDURE,
-        tuple(regions.values()),
-        tuple(report.observations(reading, summary, regions, run.calibration)),
-        draw_overlay(reading, summary, run.field),
-        summary,
-        images | chart,
-        report.statements(summary),
-    )
+from angionode_coronary.render import record
+from angionode_coronary.result import CoronaryResult
 
 
 class CoronaryPlugin(Plugin):
-    blank_summary = report.BLANK
+    blank_summary = record.BLANK
+    result_type = CoronaryResult
+    lesion_columns = record.LESION_COLUMNS
 
     def __init__(self, options: Mapping[str, Any]) -> None:
+        from angionode_coronary.analysis import Analyser
+
         self._options = Options.parse(options)
         self._analyser = Analyser(self._options)
         self.version = self._analyser.version
 
-    def analyze(self, run: Run) -> Findings | Skip:
-        if self._options.gate and (objection := header_objection(run)):
-            return Skip(objection)
-        choice = choose(run)
-        chart = {"frames": plot_choice(choice)} if len(run.frames) > 1 else {}
-        reading = self._analyser.read(run, choice)
-        if isinstance(reading, str):
-            return Skip(reading, chart)
-        return findings(reading, run, chart)
+    def _analyse(self, run: Run, options: Options) -> CoronaryResult | Skip:
+        from angionode_coronary.assemble import analyse
+
+        return analyse(self._analyser, run, options)
+
+    def analyze(self, run: Run) -> CoronaryResult | Skip:
+        return self._analyse(run, self._options)
+
+    def analyze_anyway(self, run: Run) -> CoronaryResult | Skip:
+        return self._analyse(run, self._options.model_copy(update={"gate": False}))
 
     def warm_up(self) -> None:
         from angionode_coronary.phantom import injection
 
         frames = injection(2)[1:]
         self._analyser.warm_up(Run(frames, frames.shape[1:]))
+
+    @classmethod
+    def render(cls, result: CoronaryResult) -> Findings:
+        from angionode_coronary.render.findings import findings
+
+        return findings(result)
+
+    @classmethod
+    def summarise(cls, runs: Sequence[StudyRun]) -> StudyFindings:
+        from angionode_coronary.study.report import study_findings
+
+        return study_findings(runs)
 
     @staticmethod
     def demo() -> Demo:

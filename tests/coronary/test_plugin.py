@@ -15,7 +15,7 @@ import angionode
 from angionode.plugin import Run, Skip, open_run
 from angionode_coronary.phantom import NARROWEST, injection
 from angionode_coronary.plugin import CoronaryPlugin
-from angionode_coronary.render import report
+from angionode_coronary.render import codes
 from angionode_coronary.research import datasets as data
 from angionode_coronary.research.scores import dice, segment_f1
 from angionode_coronary.segments.syntax import BY_ID
@@ -24,6 +24,10 @@ from tests.support.needs import dciodvfy_errors, program
 from tests.support.network import ANGIONODE
 
 UNGATED = {"coronary": {"gate": False}}
+
+
+def rendered(plugin, run):
+    return plugin.render(plugin.analyze(run))
 
 
 def still(image):
@@ -60,21 +64,22 @@ def test_the_seg_holds_the_masks_under_their_codes(drawn):
     by_code = {each.SegmentedPropertyTypeCodeSequence[0].CodeValue: each.SegmentNumber for each in seg.SegmentSequence}
     for segment in (BY_ID[each["id"]] for each in drawn.data["segments"]):
         assert np.array_equal(seg.pixel_array[by_code[segment.snomed] - 1] > 0, segments == segment.label)
-    assert report.STENOSIS.value in by_code
+    assert codes.STENOSIS.value in by_code
 
 
 def test_the_report_reads_back_as_result_json(drawn):
     (lesion,) = drawn.data["lesions"]
     figures = [lesion[key] for key in ("percent_stenosis", "mld_mm", "reference_mm", "length_mm")]
+    figures.append(round(100 * lesion["certainty"]))
     (group,) = highdicom.sr.srread(drawn.folder / "sr.dcm").content.get_planar_roi_measurement_groups()
     assert [each.value for each in group.get_measurements()] == figures
-    assert [each.unit.value for each in group.get_measurements()] == ["%", "mm", "mm", "mm"]
+    assert [each.unit.value for each in group.get_measurements()] == ["%", "mm", "mm", "mm", "%"]
     assert group.finding_sites[0].value.value == BY_ID["2"].snomed
     assert int(group.roi.ContentSequence[0].ReferencedSOPSequence[0].ReferencedFrameNumber) == lesion["frame"]
     dump = subprocess.run(
         [program("dsrdump"), "+Pl", drawn.folder / "sr.dcm"], capture_output=True, text=True, check=True
     )
-    assert [float(value) for value in re.findall(r'NUM:.*?="(.*?)"', dump.stdout)[1:5]] == figures
+    assert [float(value) for value in re.findall(r'NUM:.*?="(.*?)"', dump.stdout)[1:6]] == figures
     assert "Geometric Isocenter" in dump.stdout
     assert [error for path in drawn.folder.glob("*.dcm") for error in dciodvfy_errors(path)] == []
 
@@ -86,7 +91,7 @@ def test_the_manual_names_every_key(drawn):
 
 def test_silence_is_never_normal(plugin, datasets):
     """A caudal view, in which the distal LAD is not named."""
-    findings = plugin.analyze(still(data.read_grey(data.cines(datasets)[7].frames[15])))
+    findings = rendered(plugin, still(data.read_grey(data.cines(datasets)[7].frames[15])))
     notes = " ".join(text for _, text in findings.observations[0].notes)
     assert findings.summary["not_assessed"]
     assert "Not assessed in this view" in notes
@@ -118,6 +123,7 @@ def test_every_sample_file_gives_its_listed_result(datasets, tmp_path):
     assert {"1", "2", "3"} <= {segment["id"] for segment in right["segments"]}
     assert results.pop("ge-tube-phantom").data["calibration"]["mm_per_pixel"] == pytest.approx([0.2995] * 2, abs=1e-4)
     reasons = {"catheter": "no injection", "siemens": "no injection", "xa": "not coronary", "spacing": "not coronary"}
+    reasons["cerebral"] = "not coronary"
     for name, result in results.items():
         assert result.status == "skipped", name
         assert result.reason.startswith(reasons.get(name.split("-")[0], "not an X-ray angiography run")), name
@@ -127,13 +133,13 @@ def test_every_sample_file_gives_its_listed_result(datasets, tmp_path):
 @pytest.fixture(scope="module")
 def clean(plugin, real_run):
     frames = np.stack([real_run.frames[index] for index in range(30, 70)])
-    return frames, plugin.analyze(Run(frames, real_run.shape, 15))
+    return frames, rendered(plugin, Run(frames, real_run.shape, 15))
 
 
 @pytest.mark.parametrize("syntax", [uid.RLELossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless])
 def test_lossless_forms_give_the_same_frame_and_mask(plugin, clean, syntax, tmp_path):
     frames, expected = clean
-    findings = plugin.analyze(open_run(save(xa(frames, syntax), tmp_path / "run")))
+    findings = rendered(plugin, open_run(save(xa(frames, syntax), tmp_path / "run")))
     assert findings.frame == expected.frame
     assert np.array_equal(findings.images["vessels"], expected.images["vessels"])
 
@@ -149,14 +155,14 @@ FORMS = {
 def test_other_forms_give_nearly_the_same_mask(plugin, clean, form, tmp_path):
     frames, expected = clean
     run = open_run(save(FORMS[form](frames), tmp_path / "run"))
-    found = plugin.analyze(run).images["vessels"]
+    found = rendered(plugin, run).images["vessels"]
     assert found.shape == run.shape
     step = len(found) // 512
     assert dice(found[::step, ::step], expected.images["vessels"]) > 0.9
 
 
 def test_a_frame_that_is_not_square(plugin, real_run):
-    whole, cut = (plugin.analyze(still(real_run.frames[52][:, :width])).images["vessels"] for width in (512, 440))
+    whole, cut = (rendered(plugin, still(real_run.frames[52][:, :width])).images["vessels"] for width in (512, 440))
     assert dice(cut, whole[:, :440]) > 0.9
 
 
@@ -164,7 +170,9 @@ def test_accuracy_has_not_fallen(plugin, datasets):
     """Floors on a part of the validation sets. docs/accuracy.md has the full figures."""
 
     def mean_score(samples, name, score):
-        return np.mean([score(plugin.analyze(still(data.read_grey(s.image))).images[name], s.truth()) for s in samples])
+        return np.mean(
+            [score(rendered(plugin, still(data.read_grey(s.image))).images[name], s.truth()) for s in samples]
+        )
 
     assert mean_score(data.ica_nj(datasets, "val")[::3], "vessels", dice) > 0.87
     assert mean_score(data.arcade(datasets, "syntax", "val")[::8], "segments", segment_f1) > 0.5

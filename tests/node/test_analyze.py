@@ -60,6 +60,7 @@ def test_inputs_with_one_stem_never_overwrite_each_other(tmp_path):
     assert folders == ["run", "run-2", "run", "run-2"]
     save(xa(small_frames() | 255), first)
     assert [path.name for path in analyze(first, tmp_path / "out")[0].folder.iterdir()] == ["result.json"]
+    assert (tmp_path / "out/run/sr.dcm").exists(), "other content at the same path is another input"
 
 
 def test_a_folder_is_searched_but_not_its_own_results(tmp_path):

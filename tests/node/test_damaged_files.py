@@ -57,7 +57,7 @@ def test_damaged_files(tiny, tmp_path):
         resource.prlimit(first, resource.RLIMIT_DATA, (2**30, 2**30))
         for number in range(FILES):
             path.write_bytes(damage(rng.choice(sound), rng))
-            worker.answer(path, tmp_path / "out")
+            worker.analyse(path, tmp_path / "out")
             record = read_results(tmp_path / "out")[0]
             statuses[record["status"]] += 1
             if record["status"] != "analyzed" and record["reason"].startswith(("internal error", "decoding or")):

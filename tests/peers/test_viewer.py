@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from pydicom import dcmread
 
 import angionode
+from angionode_coronary.arteries import Artery
+from angionode_coronary.render.style import ARTERY_COLOURS
 from angionode_coronary.segments.syntax import BY_ID
 from tests.support.browser import chromium
 from tests.support.files import save
@@ -65,12 +67,12 @@ def test_ohif_shows_all_three_objects(namespace, datasets, tmp_path):
         def show(series):
             page.get_by_text(f"angionode coronary {series}").first.dblclick(timeout=120_000)
 
-        def shows_the_first_segment(name):
+        def shows_the_first_segment(name, colour=BY_ID["1"].rgb):
             shot = page.screenshot(path=tmp_path / f"{name}.png", clip={"x": 320, "y": 60, "width": 880, "height": 640})
             hue, saturation, _ = cv2.split(
                 cv2.cvtColor(cv2.imdecode(np.frombuffer(shot, np.uint8), 1), cv2.COLOR_BGR2HSV)
             )
-            wanted = int(cv2.cvtColor(np.uint8([[BY_ID["1"].rgb]]), cv2.COLOR_RGB2HSV)[0, 0, 0])
+            wanted = int(cv2.cvtColor(np.uint8([[colour]]), cv2.COLOR_RGB2HSV)[0, 0, 0])
             return np.sum((np.abs(hue.astype(int) - wanted) < 6) & (saturation > 50)) > 200
 
         page.context.route(lambda url: url.startswith("http://127.0.0.1") and "/dicom-web/" not in url, serve)
@@ -87,7 +89,7 @@ def test_ohif_shows_all_three_objects(namespace, datasets, tmp_path):
             expect(body).to_contain_text(words, timeout=60_000)
         assert not shows_the_first_segment("sr")
         show("key image")
-        wait_for(lambda: shows_the_first_segment("key-image"))
+        wait_for(lambda: shows_the_first_segment("key-image", ARTERY_COLOURS[Artery.RCA]))
         show("SEG")
         expect(body).to_contain_text(key_frame, timeout=60_000)
         wait_for(lambda: shows_the_first_segment("seg"))

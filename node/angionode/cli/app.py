@@ -83,6 +83,10 @@ def analyze(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="PLUGIN.OPTION=VALUE", help="A plugin's option.")
     ] = None,
+    frame: Annotated[int | None, typer.Option(metavar="N", help="Read this frame, from 1, and choose none.")] = None,
+    picture_runs: Annotated[
+        bool, typer.Option("--picture-runs", help="Take a folder of numbered pictures as the frames of one run.")
+    ] = False,
     config: Config = None,
 ) -> None:
     """Analyse files, with no network. Exits with 1 if any input failed."""
@@ -93,16 +97,18 @@ def analyze(
 
     settings = load_settings(config)
     changes = [_setting(assignment) for assignment in assignments or []]
-    if method:
-        changes.append((plugin_entries(settings.plugins)[0].name, "method", method))
+    flags = {"method": method, "frame": frame}
+    first = plugin_entries(settings.plugins)[0].name
+    changes += [(first, option, value) for option, value in flags.items() if value is not None]
     for plugin, option, value in changes:
         settings.options.setdefault(plugin, {})[option] = value
+    passed_over: list[str] = []
     with progress_bar() as bar:
         task = bar.add_task("Analysing", total=None)
 
         def report(result: batch.Result, total: int) -> None:
             detail = f"{result.reason} ({result.folder})" if result.reason else result.folder / "overlay.png"
-            print(f"{result.input.name}: {result.status}: {detail}", flush=True)
+            print(f"{result.input.name}: {result.status}{' earlier' * result.reused}: {detail}", flush=True)
             bar.update(task, total=total, advance=1)
 
         results = batch.analyze(
@@ -112,10 +118,15 @@ def analyze(
             plugins=settings.plugins,
             time_limit=settings.time_limit,
             device=settings.device,
+            picture_runs=picture_runs,
             on_result=report,
+            on_passed_over=passed_over.append,
         )
     counts = Counter(result.status for result in results)
+    print(f"The studies and the tables are in {out.absolute()}")
     print(f"{counts['analyzed']} analyzed, {counts['skipped']} skipped, {counts['failed']} failed. {about.NOTICE}")
+    for line in passed_over:
+        print(line)
     raise typer.Exit(1 if counts["failed"] else 0)
 
 

@@ -47,7 +47,7 @@ class AnalysisTask:
                 starts.write(b".")
             with self._spool.answering(job) as folder:
                 if deaths < MOST_STARTS:
-                    self._worker.answer(job.source, folder)
+                    self._worker.analyse(job.source, folder)
                 else:
                     reason = f"set aside: the node or a worker died {deaths} times while analysing it"
                     write_refusal(folder, job.source, plugins, "failed", reason)

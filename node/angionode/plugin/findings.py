@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from angionode.run import Calibration
+
 
 class Code(NamedTuple):
     """A coded concept, as DICOM writes it."""
@@ -17,17 +19,24 @@ class Code(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """One segment of the SEG: a boolean mask, not empty, at the frame's own size. Regions may overlap."""
+    """One segment of the SEG: a boolean mask, not empty, at the frame's own size. Regions may overlap.
+
+    `frame` is an index from 0; by default it is the findings' own. `by_reader` marks what a person drew or moved.
+    """
 
     label: str
     kind: Code
     mask: NDArray[Any]
     colour: tuple[int, int, int]
     category: Code = Code("91723000", "SCT", "Anatomical Structure")  # noqa: RUF009
+    frame: int | None = None
+    by_reader: bool = False
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """A number in the SR."""
+
     name: Code
     value: float
     unit: Code
@@ -37,7 +46,11 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Observation:
-    """One measurement group of the SR. It points at a `line` of (column, row) points, a `region`, or the frame."""
+    """One measurement group of the SR. It points at a `line` of (column, row) points, a `region`, or the frame.
+
+    `frame` is an index from 0; by default it is the findings' own. `identity` keeps a finding's Tracking UID from one
+    revision to the next; by default the label does. `run` is for a study's summary alone.
+    """
 
     label: str
     finding: Code
@@ -46,14 +59,18 @@ class Observation:
     line: tuple[tuple[float, float], ...] = ()
     measurements: tuple[Measurement, ...] = ()
     notes: tuple[tuple[Code, Code | str], ...] = ()
+    frame: int | None = None
+    identity: str | None = None
+    run: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """A plugin's answer, all on one frame (an index from 0).
+    """What a plugin found in a run. `frame` is the key frame, as an index from 0.
 
     `picture` is 8-bit RGB and becomes the key image. `analyze` also writes `summary` into result.json,
     and each of `images` as NAME.png. `statements` are the findings in a few sentences, for the status page.
+    `calibration` is the scale that the figures use, where that is not the run's own.
     """
 
     frame: int
@@ -64,6 +81,7 @@ class Findings:
     summary: Mapping[str, Any] = field(default_factory=dict)
     images: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     statements: tuple[str, ...] = ()
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         if not self.regions or not self.observations or not all(region.mask.any() for region in self.regions):
@@ -76,3 +94,11 @@ class Skip:
 
     reason: str
     images: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One finding in detail: an 8-bit RGB picture, and the numbers behind it as rows under a header row."""
+
+    picture: NDArray[Any]
+    table: tuple[tuple[Any, ...], ...]

@@ -1,44 +1,74 @@
 """One input through every plugin and into a folder. `serve`, `analyze` and `demo` all end up here."""
 
 import errno
-import importlib
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import asdict
-from functools import cached_property
+from dataclasses import asdict, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import cv2
+import numpy as np
+from numpy.typing import NDArray
 
 from angionode import about
-from angionode.dicom.write.notice import with_notice
 from angionode.errors import InputError, NotAngiographyError, SetupError
 from angionode.inputs import Input
 from angionode.logs import describe_bug
-from angionode.plugin import Findings, Plugin, Run, Skip, open_run
+from angionode.plugin import Frames, Plugin, SavedResult, Skip, open_run
 from angionode.registry import plugin_entries
-from angionode.results.folder import PluginInfo, plugin_folders, write_refusal, write_result
+from angionode.results.folder import RESULT, PluginInfo, Status, new_record, plugin_folders, write_json, write_refusal
+from angionode.results.render import calibration_record, write_findings, write_pictures
 from angionode.runtime import devices
 
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 Options = Mapping[str, Mapping[str, Any]]
 
 
-def _raise_if_the_disk_failed(error: BaseException | None) -> None:
-    """pydicom raises a new error with no errno in place of the disk's, so the causes count too."""
+def disk_failure(error: BaseException | None) -> OSError | None:
+    """The disk's error behind `error`, if there is one. pydicom raises a new one, with no errno, in its place."""
     while error:
         if isinstance(error, OSError) and error.errno in DISK_ERRORS:
-            raise OSError(error.errno, error.strerror) from None
+            return OSError(error.errno, error.strerror)
         error = error.__cause__ or error.__context__
+    return None
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else describe_bug(error)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+class _HashedFrames:
+    """Hashes each frame that a plugin reads. Results follow from those alone, and a long run need not be decoded."""
+
+    def __init__(self, frames: Frames) -> None:
+        self._frames = frames
+        self.hashes: dict[int, bytes] = {}
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, index: int) -> NDArray[Any]:
+        frame = self._frames[index]
+        if (index := int(index) % len(self)) not in self.hashes:
+            self.hashes[index] = hashlib.sha256(np.ascontiguousarray(frame).data).digest()
+        return frame
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._frames, name)
 
 
 class Pipeline:
+    """The loaded plugins. `names` is None for all that are installed; `options` has a table for each by name."""
+
     def __init__(self, names: Sequence[str] | None, options: Options, device: devices.Device = "auto") -> None:
         devices.use(device)
         plugin_entries(list(options))
-        self._aside = ThreadPoolExecutor(1)
         self._plugins: list[Plugin] = []
         self.info: list[PluginInfo] = []
         for entry in plugin_entries(names):
@@ -51,66 +81,47 @@ class Pipeline:
             canonical = json.dumps(own, sort_keys=True, default=str)
             self.info.append(PluginInfo(entry.name, plugin.version, canonical, dict(plugin.blank_summary)))
 
-    @cached_property
-    def _writer(self) -> Future[None]:
-        """highdicom takes a second to get ready, which it can do while the networks run."""
-        return self._aside.submit(lambda: importlib.import_module("angionode.dicom.write.objects").warm_up())
-
     def warm_up(self) -> None:
-        writer = self._writer
+        """Load now what the first run would have to wait for."""
+        import_module("angionode.dicom.write.objects")
         for plugin in self._plugins:
             plugin.warm_up()
-        writer.result()
 
-    def answer(self, source: Path | Input, folder: Path) -> None:
-        """Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises."""
+    def analyse(self, source: Path | Input, folder: Path, force: bool = False) -> None:
+        """Make and fill `folder`. With `force`, the plugins analyse a run that they would skip.
+
+        Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises.
+        """
         try:
             run = open_run(source)
-        except NotAngiographyError as error:
-            return write_refusal(folder, source, self.info, "skipped", str(error))
+            known: dict[str, Any] = {"calibration": calibration_record(run.calibration, run)}
+            headers = []
+            if run.header is not None:
+                from angionode.dicom.identity import header_digest, provenance
+
+                known["source"], headers = asdict(provenance(run.header)), list(map(header_digest, run.instances))
         except Exception as error:
-            reason = str(error) if isinstance(error, InputError) else describe_bug(error)
-            return write_refusal(folder, source, self.info, "failed", reason)
-        preparing = [self._writer] if run.header is not None else []
-        summary = {"calibration": run.calibration and asdict(run.calibration)}
+            status: Status = "skipped" if isinstance(error, NotAngiographyError) else "failed"
+            return write_refusal(folder, source, self.info, status, _reason(error))
         for plugin, info, own in zip(self._plugins, self.info, plugin_folders(folder, self.info), strict=True):
             try:
-                outcome = plugin.analyze(run)
+                frames = _HashedFrames(run.frames)
+                watched = replace(run, frames=frames)
+                outcome = plugin.analyze_anyway(watched) if force else plugin.analyze(watched)
+                identity = _digest(headers, sorted(frames.hashes.items()))
+                digest = _digest(identity, about.VERSION, info.name, info.version, info.options, force)
+                record = new_record(source, info, "analyzed", None, **known, identity=identity, digest=digest)
                 if isinstance(outcome, Skip):
-                    _write_pictures(outcome.images, own)
-                    write_result(own, source, info, "skipped", outcome.reason, summary)
+                    write_pictures(outcome.images, own)
+                    write_json(own / RESULT, record | {"status": "skipped", "reason": outcome.reason})
+                elif isinstance(outcome, SavedResult):
+                    write_findings(plugin.render(outcome), outcome, run, record, own)
                 else:
-                    wait(preparing)
-                    _write_findings(outcome, run, info, own, self._aside)
-                    found = {**summary, "statements": list(outcome.statements), **outcome.summary}
-                    write_result(own, source, info, "analyzed", None, found)
+                    write_findings(outcome, None, run, record, own)
             except Exception as error:
-                _raise_if_the_disk_failed(error)
+                if failure := disk_failure(error):
+                    raise failure from None
                 for unfinished in own.glob("*.*"):
                     unfinished.unlink()
-                reason = str(error) if isinstance(error, InputError) else describe_bug(error)
-                write_result(own, source, info, "failed", reason, summary)
+                write_json(own / RESULT, new_record(source, info, "failed", _reason(error), **known))
         return None
-
-
-def _write_pictures(images: Mapping[str, Any], folder: Path) -> None:
-    for name, image in images.items():
-        _, data = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)
-        (folder / f"{name}.png").write_bytes(data.tobytes())
-
-
-def _write_findings(findings: Findings, run: Run, info: PluginInfo, folder: Path, aside: ThreadPoolExecutor) -> None:
-    if not 0 <= findings.frame < len(run.frames) or any(r.mask.shape != run.shape for r in findings.regions):
-        raise ValueError("the findings do not fit the run")
-    maker = f"{about.NAME} {about.VERSION}, {info.name} {info.version}, frame {findings.frame + 1}"
-    picture = with_notice(findings.picture, maker)
-    pictures = aside.submit(_write_pictures, {**findings.images, "overlay": picture}, folder)
-    try:
-        if run.header is not None:
-            from angionode.dicom.write.objects import write_objects
-            from angionode.dicom.write.source import Source
-
-            source = Source(run.header, findings.frame, info.name, info.version, info.options)
-            write_objects(findings, picture, source, run.calibration, folder)
-    finally:
-        pictures.result()

@@ -10,11 +10,11 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from angionode import logs
 from angionode.errors import AngionodeError, SetupError
@@ -24,6 +24,7 @@ from angionode.runtime.devices import Device, how_it_ended
 
 ATTEMPTS = 3
 TIME_LIMIT = 300
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -102,32 +103,54 @@ class AnalysisProcess:
         code = self._stop()
         return how_it_ended(code) + (", perhaps for lack of memory" if code == -signal.SIGKILL else "")
 
-    def answer(self, source: Path | Input, folder: Path) -> None:
-        """Fill a new folder with results. A death may have come from outside, so the run is tried again first."""
+    def _ask(
+        self, function: Callable[..., Any] | None, *arguments: Any, before_retry: Callable[[], None] = lambda: None
+    ) -> Any:
+        """Run `function` in the child, or `Pipeline.analyse` for None.
+
+        A death may have come from outside, so the request is tried again. In the end it raises _Fatal with the reason.
+        """
         with self._lock:
             for _ in range(ATTEMPTS):
-                plugins = self._ready()
+                self._ready()
                 try:
-                    self._connection.send((source, folder))
-                    error = self._connection.recv()
+                    self._connection.send((function, arguments))
+                    reply = self._connection.recv()
                 except (EOFError, OSError):
-                    error = _Fatal(self._cause_of_death())
+                    reply = _Fatal(self._cause_of_death())
                 except BaseException:
-                    self._stop()  # its late reply must not be taken for the next run's
+                    self._stop()  # its late reply must not be taken for the next request's
                     raise
-                if error is None:
-                    return
-                if not isinstance(error, _Fatal):
-                    raise error
+                if not isinstance(reply, Exception):
+                    return reply
+                if not isinstance(reply, _Fatal):
+                    raise reply
                 code = self._stop()
-                shutil.rmtree(folder, ignore_errors=True)
+                before_retry()
                 if self._closed:
                     raise AngionodeError("the analysis was stopped")
                 if code == -signal.SIGALRM:
-                    reason = f"decoding or analysis took longer than the limit of {self.setup.time_limit:g} s"
-                    break
-                reason = f"decoding or analysis crashed {ATTEMPTS} times ({error})"
-            write_refusal(folder, source, plugins, "failed", reason)
+                    raise _Fatal(f"took longer than the limit of {self.setup.time_limit:g} s")
+            raise _Fatal(f"crashed {ATTEMPTS} times ({reply})")
+
+    def analyse(self, source: Path | Input, folder: Path, force: bool = False) -> None:
+        """Make and fill `folder`, as `Pipeline.analyse` does. A crash or a hang ends in its result.json too."""
+        try:
+            self._ask(None, source, folder, force, before_retry=lambda: shutil.rmtree(folder, ignore_errors=True))
+        except _Fatal as error:
+            write_refusal(folder, source, self.plugins, "failed", f"decoding or analysis {error}")
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run a module's function in the process, under the time limit. Arguments and result must be picklable.
+
+        Raises:
+            OSError: The disk failed.
+            AngionodeError: The function raised, crashed or hung.
+        """
+        try:
+            return self._ask(function, *arguments)
+        except _Fatal as error:
+            raise AngionodeError(f"it {error}") from None
 
     def close(self) -> None:
         self._closed = True
@@ -152,7 +175,7 @@ def _reporting_death(connection: Connection) -> Iterator[None]:
 def serve(descriptor: int) -> None:
     """The worker process."""
     gc.disable()  # it would walk the libraries' large tables again and again while they load
-    from angionode.results.pipeline import Pipeline
+    from angionode.results.pipeline import Pipeline, disk_failure
 
     with Connection(descriptor) as connection, _reporting_death(connection):
         setup, logging = connection.recv()
@@ -169,13 +192,13 @@ def serve(descriptor: int) -> None:
             if count == (0 if setup.warm else 1):
                 gc.freeze()  # all is loaded by now, and stays
                 gc.enable()
-            source, folder = connection.recv()
+            function, arguments = connection.recv()
             # The alarm's default action ends the process even inside a C library.
             signal.setitimer(signal.ITIMER_REAL, setup.time_limit)
             try:
-                pipeline.answer(source, folder)
-                failure = None
-            except OSError as error:
-                failure = error
+                reply = (pipeline.analyse if function is None else function)(*arguments)
+            except Exception as error:
+                plain = isinstance(error, OSError | AngionodeError)
+                reply = disk_failure(error) or (error if plain else AngionodeError(logs.describe_bug(error)))
             signal.setitimer(signal.ITIMER_REAL, 0)
-            connection.send(failure)
+            connection.send(reply)

@@ -49,6 +49,7 @@ class Lesion:
     occlusion: bool = False
     others: tuple[float, ...] = ()
     checked: int = 0
+    other_places: tuple[int, ...] = ()
 
 
 def to_source(points: Image, scale: float) -> Image:

@@ -72,4 +72,5 @@ def checked_on(lesion: Lesion, matchers: list[Matcher], scale: float) -> Lesion:
     if lesion.narrowing is None:
         return lesion
     again = [remeasure(lesion.narrowing, matcher, scale) for matcher in matchers]
-    return replace(lesion, others=tuple(each.percent for each in again if each), checked=len(matchers))
+    places = tuple(place for place, each in enumerate(again, 1) if each)
+    return replace(lesion, others=tuple(e.percent for e in again if e), checked=len(matchers), other_places=places)

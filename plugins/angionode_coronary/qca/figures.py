@@ -1,23 +1,32 @@
-"""A lesion as its object in result.json."""
+"""A measured narrowing as the fields of a saved lesion."""
 
 from typing import Any
 
-import numpy as np
-
-from angionode.plugin import Calibration
-from angionode_coronary.images import Image
 from angionode_coronary.qca.narrowing import Narrowing
+from angionode_coronary.result import LumenProfile
+
+FLANK = 45
+"""How many points of the profile are kept beyond each end of the lesion."""
 
 
-def figures(
-    narrowing: Narrowing | None, centre: Image, frame: int, calibration: Calibration | None, segment: str | None = None
-) -> dict[str, Any]:
-    x, y = (int(value) for value in np.rint(centre))
-    record: dict[str, Any] = {"segment": segment, "frame": frame + 1, "x": x, "y": y}
-    record["percent_stenosis"] = narrowing and round(narrowing.percent, 1)
-    pixels = narrowing.lengths() if narrowing else None
-    millimetres = narrowing.lengths(calibration) if narrowing and calibration else None
-    for unit, values in (("px", pixels), ("mm", millimetres)):
-        for place, name in enumerate(("mld", "reference", "length")):
-            record[f"{name}_{unit}"] = values and round(values[place], 2)
-    return record
+def figures(narrowing: Narrowing, flank: int = FLANK) -> dict[str, Any]:
+    """Keyword arguments for `Lesion`: the percent, the three lengths, the reference method and the profile."""
+    profile, first = narrowing.profile, max(narrowing.start - flank, 0)
+    kept = slice(first, narrowing.end + flank + 1)
+    mld, reference, length = narrowing.lengths()
+    return {
+        "percent_stenosis": narrowing.percent,
+        "mld_px": mld,
+        "reference_px": reference,
+        "length_px": length,
+        "reference_method": "one side" if narrowing.reference.min() == narrowing.reference.max() else "both sides",
+        "profile": LumenProfile(
+            points=profile.points[kept],
+            diameters=profile.diameters[kept],
+            reference=narrowing.reference[kept],
+            measured=profile.valid[kept],
+            start=narrowing.start - first,
+            narrowest=narrowing.narrowest - first,
+            end=narrowing.end - first,
+        ),
+    }

@@ -72,7 +72,7 @@ def test_the_command_keeps_rows_and_columns_apart_in_millimetres(tmp_path):
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (found["frame"], found["x"], found["y"]) == (2, 256, pytest.approx(250, abs=3))
     assert found["reference_mm"] == pytest.approx(14 * 0.2, rel=0.05)
-    assert found["length_mm"] == pytest.approx(found["length_px"] * 0.5, rel=0.02)
+    assert found["calibration"]["mm_per_pixel"] == pytest.approx([0.5, 0.2], rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ NAMES = ("seg", "sr", "key-image")
 @pytest.fixture
 def answer(tiny, tmp_path):
     def answer(run, **options):
-        Pipeline(["tiny"], {"tiny": options}).answer(save(run, tmp_path / "run.dcm"), tmp_path)
+        Pipeline(["tiny"], {"tiny": options}).analyse(save(run, tmp_path / "run.dcm"), tmp_path)
         assert read_results(tmp_path)[0]["reason"] is None
         return [dcmread(tmp_path / f"{name}.dcm") for name in NAMES]
 
@@ -31,7 +31,7 @@ def source_references(dataset, run):
     return [each for each in items if each.get("ReferencedSOPInstanceUID") == run.SOPInstanceUID]
 
 
-@pytest.mark.parametrize("spacing", [{}, {"PixelSpacing": [0.2, 0.3], "PixelSpacingCalibrationType": "FIDUCIAL"}])
+@pytest.mark.parametrize("spacing", [{}, {"PixelSpacing": [0.2, 0.2], "PixelSpacingCalibrationType": "FIDUCIAL"}])
 def test_the_objects_cite_the_frame_and_hold_its_mask(answer, tmp_path, spacing):
     run = xa(**spacing)
     seg, report, key_image = answer(run)

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import FileDataset
+from pydicom import Dataset, FileDataset
 from pydicom.pixels import apply_color_lut
 
 from angionode.dicom.read.codecs import LOSSY
@@ -41,7 +41,7 @@ def contrast_is_bright(header: FileDataset) -> bool:
     )
 
 
-def is_logarithmic(header: FileDataset) -> bool:
+def is_logarithmic(header: Dataset) -> bool:
     """Whether the header says that the values are logarithms of intensity, as they are after any subtraction."""
     return any(
         text(item, "PixelIntensityRelationship") == "LOG"

@@ -1,1 +1,1 @@
-"""Writing a plugin's findings as DICOM objects and files."""
+"""Writing findings as DICOM objects: a segmentation, a structured report and a secondary capture."""

@@ -1,73 +1,116 @@
 """The binary Segmentation object.
 
-highdicom refuses a multi-frame source without a frame of reference, which is every XA cine. It builds from a
-one-frame stand-in with an invented spacing; afterwards the spacing goes and the frame number is filled in.
+An XA run has no frame of reference, so each of the SEG's frames is placed by citing the source frame that it covers.
 """
 
-import copy
 from collections.abc import Sequence
 
-import highdicom
+import cv2
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import DataElement, Dataset, uid
+from pydicom.tag import Tag
 
 from angionode import about
 from angionode.dicom.read.header import text
-from angionode.dicom.write.source import Source
-from angionode.plugin.findings import Code, Region
+from angionode.dicom.write.elements import Citation, by_series, item, reference, standard
+from angionode.dicom.write.instance import Maker
+from angionode.plugin.findings import Region
 from angionode.run import Calibration
 
-ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 
-
-def concept(code: Code) -> highdicom.sr.CodedConcept:
-    return highdicom.sr.CodedConcept(*code)
-
-
-def _describe(number: int, region: Region, source: Source) -> highdicom.seg.SegmentDescription:
-    return highdicom.seg.SegmentDescription(
-        segment_number=number,
-        segment_label=region.label,
-        segmented_property_category=concept(region.category),
-        segmented_property_type=concept(region.kind),
-        algorithm_type="AUTOMATIC",
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            source.algorithm, concept(ARTIFICIAL_INTELLIGENCE), source.plugin_version
+def _describe(number: int, region: Region, maker: Maker) -> Dataset:
+    lab = cv2.cvtColor(np.array([[region.colour]], np.float32) / 255, cv2.COLOR_RGB2Lab)[0, 0]
+    lab = (lab + np.array([0, 128, 128])) * 0xFFFF / (100, 255, 255)
+    return item(
+        SegmentNumber=number,
+        SegmentLabel=region.label[:64],
+        SegmentedPropertyCategoryCodeSequence=region.category,
+        SegmentedPropertyTypeCodeSequence=region.kind,
+        SegmentAlgorithmType="SEMIAUTOMATIC" if region.by_reader else "AUTOMATIC",
+        SegmentAlgorithmName=maker.algorithm,
+        SegmentationAlgorithmIdentificationSequence=item(
+            AlgorithmFamilyCodeSequence=standard("DCM", "ArtificialIntelligence"),
+            AlgorithmName=maker.algorithm,
+            AlgorithmVersion=maker.plugin_version,
         ),
-        tracking_id=region.label,
-        tracking_uid=source.uid(f"tracking {region.label}"),
-        display_color=highdicom.color.CIELabColor.from_rgb(*region.colour),
+        RecommendedDisplayCIELabValue=np.clip(lab.round(), 0, 0xFFFF).astype(int).tolist(),
+        TrackingID=region.label,
+        TrackingUID=maker.tracking_uid(region.label),
     )
 
 
-def build_seg(regions: Sequence[Region], source: Source, calibration: Calibration | None) -> Dataset:
-    """Segment n is the nth region, and lies in the SEG's nth frame."""
-    one_frame = copy.deepcopy(source.stand_in)
-    one_frame.SOPClassUID = uid.SecondaryCaptureImageStorage
-    one_frame.PixelSpacing = [1, 1]
-    seg = highdicom.seg.Segmentation(
-        source_images=[one_frame],
-        pixel_array=np.stack([region.mask > 0 for region in regions], axis=-1)[None],
-        segmentation_type="BINARY",
-        segment_descriptions=[_describe(n, region, source) for n, region in enumerate(regions, 1)],
-        content_label="RESEARCH_ONLY",
-        content_description=about.NOTICE,
-        **source.identity("SEG", 7000),
+def _frame(number: int, source: Citation) -> Dataset:
+    purpose = standard("DCM", "SourceImageForImageProcessingOperation")
+    return item(
+        DerivationImageSequence=item(
+            SourceImageSequence=reference(
+                source, SpatialLocationsPreserved="YES", PurposeOfReferenceCodeSequence=purpose
+            ),
+            DerivationCodeSequence=standard("DCM", "Segmentation"),
+        ),
+        FrameContentSequence=item(DimensionIndexValues=number),
+        SegmentIdentificationSequence=item(ReferencedSegmentNumber=number),
     )
-    shared = seg.SharedFunctionalGroupsSequence[0]
-    if calibration is None:
-        del shared.PixelMeasuresSequence
-    else:
-        shared.PixelMeasuresSequence[0].PixelSpacing = [f"{mm:.6f}" for mm in calibration.mm_per_pixel]
-        # highdicom reads no spacing back without a thickness, which a projection does not have: this one is nominal.
-        shared.PixelMeasuresSequence[0].SliceThickness = 1
-        # OHIF loads no SEG without a spacing and an orientation. With no frame of reference, this one places nothing.
-        shared.PlaneOrientationSequence = [Dataset()]
-        shared.PlaneOrientationSequence[0].ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
-    for frame in seg.PerFrameFunctionalGroupsSequence:
-        frame.DerivationImageSequence[0].SourceImageSequence[0].update(source.reference())
-    seg.SourceImageSequence = [source.reference()]
-    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [source.reference(with_frame=False)]
-    orientation = text(source.header, "PatientOrientation")
-    seg.PatientOrientation = orientation if orientation.count("\\") == 1 and set(orientation) <= set("APRLHF\\") else ""
+
+
+def _geometry(calibration: Calibration | None) -> Dataset:
+    """OHIF opens no SEG without these two groups, and highdicom reads no spacing without a thickness.
+
+    With no frame of reference the orientation places nothing, and a projection has no thickness: both are nominal.
+    """
+    spacing = calibration and [f"{mm:.6f}" for mm in calibration.mm_per_pixel]
+    return item(
+        PixelMeasuresSequence=spacing and item(PixelSpacing=spacing, SliceThickness=1),
+        PlaneOrientationSequence=item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0]),
+    )
+
+
+def build_seg(
+    regions: Sequence[Region],
+    sources: Sequence[Citation],
+    maker: Maker,
+    series_number: int,
+    calibration: Calibration | None,
+) -> Dataset:
+    """Segment n is the nth region. It lies in the SEG's nth frame, which covers the nth of `sources`."""
+    masks = np.stack([region.mask for region in regions]).astype(bool, copy=False)
+    orientation, dimensions = text(maker.header, "PatientOrientation"), maker.uid("dimensions")
+    well_formed = orientation.count("\\") == 1 and set(orientation) <= set("APRLHF\\")
+    seg = maker.new(
+        uid.SegmentationStorage,
+        "SEG",
+        "SEG",
+        series_number,
+        ImageType=["DERIVED", "PRIMARY"],
+        ContentLabel="RESEARCH_ONLY",
+        ContentDescription=about.NOTICE,
+        ContentCreatorName="",
+        PatientOrientation=orientation if well_formed else "",
+        SourceImageSequence=[reference(each) for each in dict.fromkeys(sources)],
+        ReferencedSeriesSequence=by_series(sources, "ReferencedInstanceSequence"),
+        DimensionOrganizationSequence=item(DimensionOrganizationUID=dimensions),
+        DimensionIndexSequence=item(
+            DimensionOrganizationUID=dimensions,
+            DimensionIndexPointer=Tag("ReferencedSegmentNumber"),
+            FunctionalGroupPointer=Tag("SegmentIdentificationSequence"),
+            DimensionDescriptionLabel="Referenced Segment Number",
+        ),
+        SegmentationType="BINARY",
+        SegmentsOverlap="YES" if np.count_nonzero(masks) > np.count_nonzero(masks.any(axis=0)) else "NO",
+        SegmentSequence=[_describe(number, region, maker) for number, region in enumerate(regions, 1)],
+        SharedFunctionalGroupsSequence=_geometry(calibration),
+        PerFrameFunctionalGroupsSequence=[_frame(number, source) for number, source in enumerate(sources, 1)],
+        NumberOfFrames=masks.shape[0],
+        Rows=masks.shape[1],
+        Columns=masks.shape[2],
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        PresentationLUTShape="IDENTITY",
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        PixelRepresentation=0,
+        **maker.lossy_compression(),
+    )
+    seg.add(DataElement("PixelData", "OB", np.packbits(masks, bitorder="little").tobytes()))
     return seg

@@ -1,100 +1,162 @@
-"""The TID 1500 measurement report."""
+"""The TID 1500 measurement report, of one run or of a study."""
 
-from typing import Any
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-from highdicom import sr
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
 from angionode import about
-from angionode.dicom.write.seg import concept
-from angionode.dicom.write.source import Source, derived_uid
-from angionode.plugin.findings import Code, Findings, Measurement, Observation, Region
-
-Group = (
-    sr.PlanarROIMeasurementsAndQualitativeEvaluations
-    | sr.VolumetricROIMeasurementsAndQualitativeEvaluations
-    | sr.MeasurementsAndQualitativeEvaluations
+from angionode.dicom.identity import derived_uid
+from angionode.dicom.write.content import (
+    ACQUISITION,
+    CONTAINS,
+    CONTEXT,
+    MODIFIES,
+    container,
+    coordinates,
+    image,
+    numeric,
+    value,
 )
+from angionode.dicom.write.elements import Citation, by_series, item, standard
+from angionode.dicom.write.instance import Maker
+from angionode.plugin.findings import Code, Measurement, Observation
+from angionode.provenance import Provenance
 
-COMMENT = Code("121106", "DCM", "Comment")
-DEVICE = Code("121007", "DCM", "Device")
-
-
-def _measurement(measurement: Measurement) -> sr.Measurement:
-    return sr.Measurement(
-        concept(measurement.name),
-        float(measurement.value),
-        concept(measurement.unit),
-        derivation=measurement.derivation and concept(measurement.derivation),
-        method=measurement.method and concept(measurement.method),
-    )
+dcm = partial(standard, "DCM")
+ENGLISH, DEGREES = Code("en-US", "RFC5646", "English (United States)"), Code("deg", "UCUM", "deg")
 
 
-def _add_point(measurement: sr.ContentItem, region: Region, image: sr.SourceImageForRegion) -> None:
-    """OHIF shows no report at all if one group has no coordinates. TID 1419 has no row for them, but is extensible."""
-    row, column = divmod(int(region.mask.argmax()), region.mask.shape[1])
-    point = sr.CoordinatesForMeasurement("POINT", np.array([[column, row]]) + 0.5, image)
-    measurement.ContentSequence = sr.ContentSequence([*measurement.get("ContentSequence", []), point])
+@dataclass(frozen=True)
+class Group:
+    """An observation with the frame that it lies on, and the SEG's segment if it has a region."""
+
+    observation: Observation
+    frame: Citation
+    segment: tuple[Citation, int] | None = None
 
 
-def _note(name: Code, value: Code | str) -> sr.ContentItem:
-    if isinstance(value, Code):
-        return sr.CodeContentItem(concept(name), concept(value), "CONTAINS")
-    return sr.TextContentItem(concept(name), value, "CONTAINS")
+@dataclass(frozen=True)
+class Signature:
+    """A reader's name, and when they signed."""
+
+    reader: str
+    time: datetime.datetime
 
 
-def _group(observation: Observation, findings: Findings, source: Source, seg: Dataset) -> Group:
-    image = (source.stand_in.SOPClassUID, source.stand_in.SOPInstanceUID, source.frame_numbers)
-    shared: dict[str, Any] = {
-        "tracking_identifier": sr.TrackingIdentifier(source.uid(f"tracking {observation.label}"), observation.label),
-        "finding_type": concept(observation.finding),
-        "finding_sites": observation.site and [sr.FindingSite(concept(observation.site))],
-        "measurements": [_measurement(m) for m in observation.measurements] or None,
-    }
-    group: Group
+def _group(group: Group, maker: Maker, comments: Sequence[str]) -> Dataset:
+    observation, frame = group.observation, group.frame
+    anchor, template = [], 1501
     if observation.line:
-        # DICOM's coordinates start at the corner of the first pixel, ours at its centre.
-        line = sr.ImageRegion("POLYLINE", np.add(observation.line, 0.5), sr.SourceImageForRegion(*image))
-        group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(referenced_region=line, **shared)
-    elif observation.region:
-        # highdicom's from_segmentation would cite the SEG's own frame number as the source's.
-        number = findings.regions.index(observation.region) + 1
-        segment = sr.ReferencedSegment(
-            seg.SOPClassUID, seg.SOPInstanceUID, number, source_images=[sr.SourceImageForSegmentation(*image)]
-        )
-        group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(referenced_segment=segment, **shared)
-        for number_item in [item for item in group[0].ContentSequence if item.ValueType == "NUM"][:1]:
-            _add_point(number_item, observation.region, sr.SourceImageForRegion(*image))
+        place, template = [coordinates(CONTAINS, dcm("ImageRegion"), observation.line, frame)], 1410
+    elif observation.region and group.segment:
+        seg, number = group.segment
+        source = image(CONTAINS, dcm("SourceImageForSegmentation"), frame)
+        place, template = [image(CONTAINS, dcm("ReferencedSegment"), seg, number), source], 1411
+        # OHIF shows no report at all if one group has no coordinates. TID 1419 has no row for them, but is extensible.
+        row, column = divmod(int(observation.region.mask.argmax()), observation.region.mask.shape[1])
+        anchor = [coordinates("INFERRED FROM", standard("SCT", "Source"), [(column, row)], frame)]
     else:
-        frame = [sr.SourceImageForMeasurementGroup(*image)]
-        group = sr.MeasurementsAndQualitativeEvaluations(source_images=frame, **shared)
-    group[0].ContentSequence.extend([_note(*note) for note in observation.notes])
-    return group
+        place = [image(CONTAINS, standard("SCT", "Source"), frame)]
+    tracking = maker.tracking_uid(observation.identity or observation.label)
+    children = [
+        value(CONTEXT, dcm("TrackingIdentifier"), observation.label),
+        value(CONTEXT, dcm("TrackingUniqueIdentifier"), tracking, "UIDREF"),
+        value(CONTAINS, dcm("Finding"), observation.finding),
+        *([value(MODIFIES, standard("SCT", "FindingSite"), observation.site)] if observation.site else []),
+        *(numeric(CONTAINS, each, [] if n else anchor) for n, each in enumerate(observation.measurements)),
+        *place,
+        *(value(CONTAINS, *note) for note in observation.notes),
+        *(value(CONTAINS, dcm("Comment"), comment) for comment in comments),
+    ]
+    return container(CONTAINS, dcm("MeasurementGroup"), children, template)
 
 
-def build_sr(findings: Findings, source: Source, seg: Dataset) -> Dataset:
-    device = sr.DeviceObserverIdentifyingAttributes(derived_uid(about.NAME), about.NAME)
-    groups = [_group(observation, findings, source, seg) for observation in findings.observations]
-    groups[0][0].ContentSequence.append(_note(COMMENT, about.NOTICE))
-    report = sr.MeasurementReport(
-        sr.ObservationContext(observer_device_context=sr.ObserverContext(concept(DEVICE), device)),
-        concept(findings.procedure),
-        imaging_measurements=groups,
+def _acquisition(source: Provenance) -> Iterator[Dataset]:
+    yield value(ACQUISITION, dcm("Modality"), dcm("XRayAngiography"))
+    if source.series_number is not None:
+        yield value(ACQUISITION, dcm("SeriesNumber"), str(source.series_number))
+    if source.acquired:
+        date, time = source.acquired.replace("-", "").replace(":", "").split("T")
+        yield value(ACQUISITION, dcm("AcquisitionDate"), date, "DATE")
+        yield value(ACQUISITION, dcm("AcquisitionTime"), time, "TIME")
+    for name, angle in (("Primary", source.primary_angle), ("Secondary", source.secondary_angle)):
+        if angle is not None:
+            yield numeric(ACQUISITION, Measurement(dcm(f"Positioner{name}Angle"), angle, DEGREES))
+
+
+def _library(runs: Sequence[tuple[Citation, Provenance]]) -> Dataset:
+    """TID 1600: each run, with its series, time and angles."""
+    groups = [
+        [*_acquisition(source), image(CONTAINS, standard("SCT", "Source"), cited._replace(frame=None))]
+        for cited, source in runs
+    ]
+    return container(CONTAINS, dcm("ImageLibrary"), [container(CONTAINS, dcm("ImageLibraryGroup"), g) for g in groups])
+
+
+def _observers(signature: Signature | None) -> Iterator[Dataset]:
+    if signature:
+        yield value(CONTEXT, dcm("ObserverType"), dcm("Person"))
+        yield value(CONTEXT, dcm("PersonObserverName"), signature.reader, "PNAME")
+    yield value(CONTEXT, dcm("ObserverType"), dcm("Device"))
+    yield value(CONTEXT, dcm("DeviceObserverUID"), derived_uid(about.NAME), "UIDREF")
+    yield value(CONTEXT, dcm("DeviceObserverName"), about.NAME)
+
+
+def _in_study(cited: Sequence[Citation], maker: Maker) -> Dataset:
+    return item(StudyInstanceUID=maker.study_uid, ReferencedSeriesSequence=by_series(cited, "ReferencedSOPSequence"))
+
+
+def build_sr(
+    procedure: Code,
+    groups: Sequence[Group],
+    runs: Sequence[tuple[Citation, Provenance]],
+    maker: Maker,
+    role: str,
+    series_number: int,
+    comments: Sequence[str] = (),
+    predecessor: Citation | None = None,
+    signature: Signature | None = None,
+) -> Dataset:
+    """A Comprehensive SR that cites each of `runs`. The `comments` and the research notice go into the first group.
+
+    It replaces the report `predecessor`, if one is given, and is verified if it has a `signature`.
+    """
+    measurements = [
+        value(MODIFIES, dcm("AlgorithmName"), maker.algorithm),
+        value(MODIFIES, dcm("AlgorithmVersion"), maker.plugin_version),
+        *(_group(group, maker, [] if n else [*comments, about.NOTICE]) for n, group in enumerate(groups)),
+    ]
+    content = [
+        value(MODIFIES, dcm("LanguageOfContentItemAndDescendants"), ENGLISH),
+        *_observers(signature),
+        value(MODIFIES, dcm("ProcedureReported"), procedure),
+        _library(runs),
+        container(CONTAINS, dcm("ImagingMeasurements"), measurements),
+    ]
+    evidence = [cited for cited, _ in runs] + [group.frame for group in groups]
+    evidence += [group.segment[0] for group in groups if group.segment]
+    verifier = signature and item(
+        VerifyingObserverName=signature.reader,
+        VerifyingOrganization="Not recorded",
+        VerificationDateTime=f"{signature.time:%Y%m%d%H%M%S%z}",
+        VerifyingObserverIdentificationCodeSequence=[],
     )
-    # At the head of the Imaging Measurements container, the algorithm applies to every group.
-    measurements = report[0].ContentSequence[-1].ContentSequence
-    for item in reversed(sr.AlgorithmIdentification(source.algorithm, source.plugin_version)):
-        measurements.insert(0, item)
-    # The constructor copies and searches its content several times over, which takes longer than building it.
-    # All that it needs from the content is what is cited, so it gets a stub, and the report goes in afterwards.
-    evidence, stub = [source.stand_in, seg], sr.ContainerContentItem(report[0].name)
-    stub.ContentSequence = sr.ContentSequence(
-        [
-            sr.ImageContentItem(concept(COMMENT), each.SOPClassUID, each.SOPInstanceUID, relationship_type="CONTAINS")
-            for each in evidence
-        ]
+    report = maker.new(
+        uid.ComprehensiveSRStorage,
+        "SR",
+        role,
+        series_number,
+        ReferencedPerformedProcedureStepSequence=[],
+        PerformedProcedureCodeSequence=[],
+        CurrentRequestedProcedureEvidenceSequence=_in_study(evidence, maker),
+        PredecessorDocumentsSequence=predecessor and _in_study([predecessor], maker),
+        CompletionFlag="COMPLETE",
+        VerificationFlag="VERIFIED" if signature else "UNVERIFIED",
+        PreliminaryFlag="FINAL" if signature else "PRELIMINARY",
+        VerifyingObserverSequence=verifier,
     )
-    document = sr.ComprehensiveSR(evidence=evidence, content=stub, is_complete=True, **source.identity("SR", 8000))
-    document.update(report[0])
-    return document
+    report.update(container(None, dcm("ImagingMeasurementReport"), content, 1500))
+    return report

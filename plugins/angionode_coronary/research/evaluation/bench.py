@@ -9,11 +9,12 @@ import numpy as np
 
 from angionode.plugin import Run
 from angionode_coronary.analysis import Analyser, Reading
+from angionode_coronary.assemble import assemble
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.images import Image
 from angionode_coronary.models import Models
 from angionode_coronary.options import Options
-from angionode_coronary.plugin import masks
+from angionode_coronary.render.record import masks
 from angionode_coronary.research import datasets
 from angionode_coronary.research.evaluation.runs import FRAME_RATE
 
@@ -48,4 +49,8 @@ class Bench:
 
 def mask_of(reading: Reading | None, name: str, shape: tuple[int, ...]) -> Image:
     """A skipped picture has empty masks, and so scores 0."""
-    return masks(reading)[name] if reading else np.zeros(shape, np.uint8)
+    return (
+        masks(assemble(reading, as_run([reading.look.source] * (reading.look.index + 1))))[name]
+        if reading
+        else np.zeros(shape, np.uint8)
+    )
