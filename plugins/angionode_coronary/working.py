@@ -1,4 +1,4 @@
-"""A frame as the models see it: square, 512 pixels, 8 bits, with its border painted out."""
+"""A frame as the models see it: cropped to its field, square, 512 pixels, 8 bits, with its border painted out."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,11 @@ import numpy as np
 
 from angionode.plugin import field_of_view
 from angionode_coronary.images import WORKING_SIZE, Image, local_contrast, resize
+
+NEARLY_ALL = 0.85
+"""A field that spans this share of the frame is not worth cropping to."""
+SMALL_FIELD = 0.7
+"""A frame of the working size needs no resampling, so it is cropped only to a field that spans less than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +88,24 @@ class WorkingFrame:
 
 def _fitted(part: Image, used: tuple[int, int]) -> Image:
     return np.pad(resize(part, used), ((0, WORKING_SIZE - used[0]), (0, WORKING_SIZE - used[1])))
+
+
+def field_window(field: Image) -> tuple[slice, slice]:
+    """The rows and columns of a frame that are worth analysing: a square round its field, or all of them."""
+    left, top, width, height = cv2.boundingRect(field.view(np.uint8))
+    extent, longer = max(width, height), max(field.shape)
+    if extent == 0 or extent >= (SMALL_FIELD if field.shape == (WORKING_SIZE,) * 2 else NEARLY_ALL) * longer:
+        return slice(0, field.shape[0]), slice(0, field.shape[1])
+    # A picture between bars is taken with its own border, and one of about the working size is not resampled.
+    side = next((n for n in (WORKING_SIZE, min(field.shape)) if NEARLY_ALL * n <= extent <= n), extent)
+
+    def span(start: int, length: int, available: int) -> slice:
+        first = max(available - side, 0) // 2  # bars are mostly of equal width
+        if not first <= start <= first + side - length:
+            first = int(np.clip(start + (length - side) // 2, 0, max(available - side, 0)))
+        return slice(first, min(first + side, available))
+
+    return span(top, height, field.shape[0]), span(left, width, field.shape[1])
 
 
 def to_bytes(frame: Image, field: Image) -> Image:

@@ -61,9 +61,11 @@ def picture_size(stream: BinaryIO) -> tuple[int, int] | None:
 
 
 def _has_deep_colour(picture: Image.Image) -> bool:
-    """Whether it has several channels of over 8 bits, of which Pillow would keep only the top 8."""
+    """Whether it may have several channels of over 8 bits, of which Pillow would keep only the top 8."""
     if picture.mode not in ("RGB", "RGBA"):
         return False
+    if picture.format == "JPEG2000":
+        return True  # Pillow does not tell its depth
     if picture.format == "TIFF":
         return bool(np.max(getattr(picture, "tag_v2", {}).get(258, 8)) > 8)  # BitsPerSample
     arguments = [tile[3] for tile in getattr(picture, "tile", ())[:1]]

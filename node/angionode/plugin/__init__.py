@@ -11,7 +11,7 @@ from angionode.plugin.result import Mask, Numbers, Pixels, SavedResult
 from angionode.plugin.study import StudyFindings, StudyRun
 from angionode.progress import progress_bar, track
 from angionode.provenance import Provenance
-from angionode.run import Calibration, Frames, Run
+from angionode.run import Calibration, Frames, Run, sample_indices
 from angionode.runtime.devices import usable_cores
 from angionode.runtime.network import Network, OnDevice
 
@@ -47,6 +47,7 @@ __all__ = [
     "open_run",
     "progress_bar",
     "text_width",
+    "sample_indices",
     "track",
     "usable_cores",
     "wrap_text",

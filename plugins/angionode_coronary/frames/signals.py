@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import cv2
 import numpy as np
 
-from angionode.plugin import Run
+from angionode.plugin import Run, field_of_view, sample_indices
+from angionode_coronary.frames.graphics import find_inks, without_graphics
 from angionode_coronary.images import Image
+from angionode_coronary.working import field_window
 
 SIZE = 128
 THUMBNAIL = 24
@@ -40,10 +41,8 @@ def _shrink(frame: Image) -> Image:
     return cv2.resize(frame.astype(np.float32), (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 
 
-def _sample_levels(run: Run, field: Image) -> tuple[float, float]:
+def _sample_levels(samples: Sequence[Image]) -> tuple[float, float]:
     """The offset that makes the logarithm blind to gain and bit depth, and the run's usual spread of grey."""
-    count = len(run.frames)
-    samples = [_shrink(run.frames[i])[field] for i in sorted({count // 4, count // 2, 3 * count // 4})]
     dark, bright = np.percentile(max(samples, key=np.std), (1, 99))
     return float(0.5 * (bright - dark) - dark + 1e-3), float(bright - dark + 1e-3)
 
@@ -52,9 +51,8 @@ def _sum(image: Image) -> float:
     return float(cv2.sumElems(image)[0])
 
 
-def _one_frame(frame: Image, field: Image, rim: Image, offset: float, span: float) -> tuple[tuple[float, ...], Image]:
+def _one_frame(small: Image, field: Image, rim: Image, offset: float, span: float) -> tuple[tuple[float, ...], Image]:
     """Contrast, sharpness, cut-off, height, mean grey and its spread; and the smoothed picture of the contrast."""
-    small = _shrink(frame)
     level, spread = (float(value[0, 0]) for value in cv2.meanStdDev(small, mask=field))
     grey = cv2.log(np.maximum(small + offset, 0.1 * span))
     dark = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, _VESSEL_WIDTH) * field
@@ -87,11 +85,19 @@ def _signals(measured: Iterable[tuple[tuple[float, ...], Image]], span: float) -
 
 
 def measurer(run: Run) -> Callable[[Sequence[int]], Signals]:
-    """A function from frames to their signals. Motion means something only if they follow each other."""
-    field = cv2.erode((_shrink(run.field) > 0.99).astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
+    """A function from frame indices to their signals. Motion means something only if the frames follow each other."""
+    samples = [run.frames[index] for index in sample_indices(len(run.frames))]
+    inks = find_inks(samples, run.field)
+    samples = [without_graphics(sample, inks) for sample in samples]
+    exposed = field_of_view(np.max(samples, axis=0), run.shutter) if inks else run.field
+    window = field_window(exposed)
+    field = cv2.erode((_shrink(exposed[window]) > 0.99).astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
     if field.sum() < 100:
         field[:] = 1
     rim = field - cv2.erode(field, np.ones((2 * RIM + 1,) * 2, np.uint8), borderValue=(0,))
-    offset, span = _sample_levels(run, field > 0)
-    work = partial(_one_frame, field=field, rim=rim, offset=offset, span=span)
-    return lambda indices: _signals(run.map(work, indices), span)
+    offset, span = _sample_levels([_shrink(sample[window])[field > 0] for sample in samples])
+
+    def measure(frame: Image) -> tuple[tuple[float, ...], Image]:
+        return _one_frame(_shrink(without_graphics(frame[window], inks)), field, rim, offset, span)
+
+    return lambda indices: _signals(run.map(measure, indices), span)

@@ -95,8 +95,8 @@ class GreyFrames:
 
     @cached_property
     def _sample(self) -> NDArray[Any]:
-        """Every fourth row of three frames."""
-        return np.concatenate([self._stored[index][::4] for index in sample_indices(len(self))])
+        """Every third row of three frames."""
+        return np.concatenate([self._stored[index][::3] for index in sample_indices(len(self))])
 
     @cached_property
     def _steps(self) -> list[Step]:
@@ -115,7 +115,8 @@ class GreyFrames:
 
     def _from_colour(self) -> tuple[Step, int]:
         step: Step = _luminance
-        colours, bits = self._sample, max(self._bits, int(self._sample.max()).bit_length())
+        colours = self._stored[0] if len(self) == 1 else self._sample  # one coloured line tells a screenshot
+        bits = max(self._bits, int(colours.max()).bit_length())
         if self._photometric == "PALETTE COLOR":
             palette = _palette(self._header, colours.dtype)
             greys = _luminance(palette[None])[0]

@@ -4,7 +4,7 @@ import pytest
 from pydicom import dcmread, uid
 
 from angionode.plugin import field_of_view, open_run
-from tests.support.files import item, save, xa
+from tests.support.files import decoded, item, save, smooth_frames, xa
 
 DETECTOR = {"ImagerPixelSpacing": [0.3, 0.36]}
 
@@ -99,3 +99,46 @@ def test_r_waves_from_the_pointer_and_from_the_curve(datasets, tmp_path):
     run = dcmread(path)
     del run.RWavePointer
     assert open_run(save(run, tmp_path / "run")).r_waves[-3:] == pytest.approx((20, 52, 76), abs=1)
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        {"ImagerPixelSpacing": [0.4, 0.2]},
+        {"PixelSpacing": [0.4, 0.2]},
+        {"PixelAspectRatio": [2, 1], "ImagerPixelSpacing": [0.4, 0.4]},
+        {"NominalScannedPixelSpacing": [0.4, 0.2], "PixelAspectRatio": [1, 1]},
+        enhanced(FramePixelDataPropertiesSequence={"ImagerPixelSpacing": [0.4, 0.2]}),
+        enhanced(PixelMeasuresSequence={"PixelSpacing": [0.4, 0.2]}),
+    ],
+)
+def test_pixels_are_made_square_by_any_tag(tmp_path, elements):
+    frames = smooth_frames(2, (512, 512))
+    run = open_run(save(xa(frames.repeat(2, axis=2), **elements), tmp_path / "run"))
+    assert (run.shape, run.grid.stored_shape) == ((512, 512), (512, 1024))
+    assert np.array_equal(run.frames[1], frames[1])
+
+
+def test_masks_points_shutters_and_millimetres_go_between_the_grids(tmp_path):
+    edges = {"LeftVertical": 21, "RightVertical": 100, "UpperHorizontal": 11, "LowerHorizontal": 54}
+    elements = {f"Shutter{name}Edge": edge for name, edge in edges.items()} | {"ShutterShape": "RECTANGULAR"}
+    elements |= {"ImagerPixelSpacing": [0.6, 0.3], "EstimatedRadiographicMagnificationFactor": 1.5}
+    run = open_run(save(xa(smooth_frames(2, (64, 128)), **elements), tmp_path / "run"))
+    assert (run.shape, run.calibration.mm_per_pixel) == ((128, 128), pytest.approx((0.2, 0.2)))
+    assert cv2.boundingRect(run.shutter.view(np.uint8)) == (20, 20, 80, 88)
+    assert cv2.boundingRect(run.grid.mask_to_stored(run.shutter).view(np.uint8)) == (20, 10, 80, 44)
+    assert run.grid.points_to_stored([[7, 20.5]]).tolist() == [[7, 10]]
+    assert run.grid.points_from_stored([7, 10]).tolist() == [7, 20.5]
+    speck = np.zeros(run.shape, bool)
+    speck[20, 7] = True
+    assert np.argwhere(run.grid.mask_to_stored(speck)).tolist() == [[10, 7]]
+
+
+def test_a_resized_picture_that_kept_its_spacing_has_no_millimetres(datasets, tmp_path):
+    run = dcmread(datasets / "xa" / "ge-tube-phantom.dcm")
+    half = np.ascontiguousarray(decoded(datasets / "xa" / "ge-tube-phantom.dcm")[:, ::2, ::2])
+    run.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    run.set_pixel_data(half, "MONOCHROME2", 8)
+    assert open_run(save(run, tmp_path / "run")).calibration is None
+    run.ImagerPixelSpacing = [0.78125, 0.78125]
+    assert open_run(save(run, tmp_path / "run")).calibration.mm_per_pixel == pytest.approx((0.599, 0.599), abs=1e-3)

@@ -1,14 +1,24 @@
+import subprocess
+import tracemalloc
+import zlib
+
 import numpy as np
 import pytest
 from pydicom import uid
 
 from angionode.plugin import InputError, open_run
-from tests.support.files import LOSSLESS, item, relabelled_as_xa, save, small_frames, with_malformed_item, xa
-
-
-def decoded(path):
-    frames = open_run(path).frames
-    return np.stack([frames[index] for index in range(len(frames))])
+from tests.support.files import (
+    LOSSLESS,
+    decoded,
+    item,
+    relabelled_as_xa,
+    save,
+    small_frames,
+    smooth_frames,
+    with_malformed_item,
+    xa,
+)
+from tests.support.needs import program
 
 
 @pytest.fixture
@@ -23,7 +33,7 @@ def test_lossless_forms_are_exact(path, syntax, bits):
     assert np.array_equal(decoded(save(xa(frames, syntax, bits), path)), frames)
 
 
-@pytest.mark.parametrize(("syntax", "bits"), [(uid.JPEGBaseline8Bit, 8), (uid.JPEGExtended12Bit, 12)])
+@pytest.mark.parametrize(("syntax", "bits"), [(uid.JPEGBaseline8Bit, 8), (uid.JPEGExtended12Bit, 12), (uid.HTJ2K, 8)])
 def test_lossy_forms_are_close(path, syntax, bits):
     frames = small_frames(bits=bits)
     assert np.abs(decoded(save(xa(frames, syntax, bits), path)) - frames.astype(int)).mean() < 2**bits / 100
@@ -141,3 +151,66 @@ def test_real_codecs_agree(datasets, path):
 def test_a_wrong_offset_table_does_not_matter(datasets):
     wrong, right = (decoded(datasets / "xa" / f"catheter-{name}.dcm") for name in ("wrong-offset-table", "old-dates"))
     assert np.abs(wrong - right.astype(int)).mean((1, 2)).max() < 2
+
+
+@pytest.mark.parametrize(("shape", "padding"), [((65, 67), 1), ((65, 67), 5), ((64, 80), 2), ((64, 80), 512)])
+def test_padding_after_each_frame(path, shape, padding):
+    frames = small_frames(6, shape)
+    padded = b"".join(frame.tobytes() + bytes(padding) for frame in frames)
+    assert np.array_equal(decoded(save(xa(frames, PixelData=padded), path)), frames)
+    at_the_end = frames.tobytes() + bytes(6 * padding if padding in (2, 5) else 0)
+    assert np.array_equal(decoded(save(xa(frames, PixelData=at_the_end), path)), frames)
+
+
+def test_bytes_in_big_endian_words(path):
+    run = xa(syntax=uid.ExplicitVRBigEndian)
+    run.add_new("PixelData", "OW", small_frames().view(np.uint16).byteswap().tobytes())
+    assert np.array_equal(decoded(save(run, path)), small_frames())
+
+
+def test_a_deflated_run_is_read_in_any_order_and_in_little_memory(path):
+    frames = smooth_frames(1, (512, 512)) // 64 + np.arange(160, dtype=np.uint8)[:, None, None]
+    save(xa(frames, uid.DeflatedExplicitVRLittleEndian), path)
+    tracemalloc.start()
+    read = open_run(path).frames
+    assert all(np.array_equal(read[index], frames[index]) for index in (159, 0, 8, 7, 100, 101))
+    assert tracemalloc.get_traced_memory()[1] < frames.nbytes / 5
+    tracemalloc.stop()
+    path.write_bytes(path.read_bytes()[:-3000])
+    with pytest.raises(InputError, match="truncated"):
+        open_run(path)
+
+
+def test_dcmtks_own_deflate(path, tmp_path):
+    subprocess.run([program("dcmconv"), "+td", save(xa(), tmp_path / "plain"), path], check=True)
+    assert np.array_equal(decoded(path), small_frames())
+
+
+EMPTY_ITEM = b"\xfe\xff\x00\xe0" + bytes(4)
+END = b"\xfe\xff\xdd\xe0" + bytes(4)
+
+
+def sequence(content, vr=b"SQ", defined=True):
+    start = b"\x40\x00\x30\xa7" + vr + bytes(2)
+    return start + (len(content).to_bytes(4, "little") + content if defined else b"\xff" * 4 + content + END)
+
+
+@pytest.mark.parametrize(
+    ("crowd", "deflated", "message"),
+    [
+        (lambda: sequence(EMPTY_ITEM * 786_000), False, "items is past the limit of 50,000"),
+        (lambda: sequence(EMPTY_ITEM * 786_000, defined=False), True, "items is past the limit of 50,000"),
+        (lambda: sequence(bytes(8) * 786_000, b"UN"), False, "items is past the limit of 50,000"),
+        (lambda: b"\x41\x00\x00\x10LO\0\0" * 786_000, False, "elements is past the limit of 200,000"),
+    ],
+    ids=["defined", "undefined", "unknown VR", "elements"],
+)
+def test_a_crowded_header_is_refused_before_it_is_parsed(path, crowd, message, deflated):
+    syntax = uid.DeflatedExplicitVRLittleEndian if deflated else uid.ExplicitVRLittleEndian
+    whole = save(xa(syntax=syntax), path).read_bytes()
+    start = 144 + int.from_bytes(whole[140:144], "little")
+    data = zlib.decompress(whole[start:], -15) if deflated else whole[start:]
+    data = data.replace(b"\xe0\x7f\x10\x00", crowd() + b"\xe0\x7f\x10\x00", 1)
+    path.write_bytes(whole[:start] + (zlib.compress(data, wbits=-15) if deflated else data))
+    with pytest.raises(InputError, match=message):
+        open_run(path)
