@@ -1,13 +1,18 @@
 """Seeded damage: each file is analysed, skipped or refused with a message, under a cap on memory and time."""
 
+import io
 import random
 import resource
+import zipfile
 from collections import Counter
 from contextlib import closing
 
 import cv2
+import numpy as np
+from PIL import Image
 from pydicom import uid
 
+from angionode.inputs.discovery import find_inputs
 from angionode.results.folder import read_results
 from angionode.runtime.process import AnalysisProcess, ProcessSetup
 from tests.support.files import LOSSLESS, item, save, small_frames, xa
@@ -35,8 +40,27 @@ def originals(path):
     for frames in (small_frames(2), *[small_frames(2) | 192] * 5):
         for syntax in (*LOSSLESS, uid.JPEGBaseline8Bit):
             yield save(xa(frames, syntax, **described), path).read_bytes()
-        for suffix in (".png", ".jpg"):
+        colour = np.repeat(frames[..., None], 3, axis=-1)
+        for syntax in (uid.ExplicitVRLittleEndian, uid.RLELossless, uid.JPEGBaseline8Bit):
+            yield save(xa(colour, syntax, PixelAspectRatio=[4, 3]), path).read_bytes()
+        yield save(xa(frames.astype(np.uint16) << 6, bits=12, HighBit=13, PixelRepresentation=1), path).read_bytes()
+        for suffix in (".png", ".jpg", ".bmp", ".pgm"):
             yield cv2.imencode(suffix, frames[1])[1].tobytes()
+        yield cv2.imencode(".png", colour[1].astype(np.uint16))[1].tobytes()
+        for form in ("TIFF", "GIF", "PNG", "WEBP"):
+            Image.fromarray(frames[0]).save(path, form, save_all=True, append_images=[Image.fromarray(frames[1])])
+            yield path.read_bytes()
+        for suffix, codec in ((".avi", "MJPG"), (".mp4", "mp4v")):
+            video = cv2.VideoWriter(str(path.with_suffix(suffix)), cv2.VideoWriter_fourcc(*codec), 10, (80, 64))
+            for frame in colour:
+                video.write(frame)
+            video.release()
+            yield path.with_suffix(suffix).read_bytes()
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            entry, data = zipfile.ZipInfo("run"), save(xa(frames | 15, **described), path).read_bytes()
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+        yield packed.getvalue()
 
 
 def damage(data, rng):
@@ -57,7 +81,7 @@ def test_damaged_files(tiny, tmp_path):
         resource.prlimit(first, resource.RLIMIT_DATA, (2**30, 2**30))
         for number in range(FILES):
             path.write_bytes(damage(rng.choice(sound), rng))
-            worker.analyse(path, tmp_path / "out")
+            worker.analyse(find_inputs([path], tmp_path / "out").inputs[0], tmp_path / "out")
             record = read_results(tmp_path / "out")[0]
             statuses[record["status"]] += 1
             if record["status"] != "analyzed" and record["reason"].startswith(("internal error", "decoding or")):
