@@ -201,11 +201,11 @@ def jobs(
 @app.command()
 def health(config: Config = None, data_dir: DataDir = None) -> None:
     """Exit with 0 if a node or a worker on this host is alive. For a container's health check."""
-    from angionode.settings import load_settings
+    from angionode.settings.loading import load_data_dir
     from angionode.store.heartbeats import alive_here
     from angionode.store.spool import Spool
 
-    alive = alive_here(Spool(load_settings(config, data_dir=data_dir).data_dir))
+    alive = alive_here(Spool(load_data_dir(config, data_dir)))
     print("alive" if alive else "no node or worker on this host is using the data folder")
     raise typer.Exit(0 if alive else 1)
 

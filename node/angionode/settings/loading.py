@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_settings import InitSettingsSource, SettingsError
+from pydantic_settings import EnvSettingsSource, InitSettingsSource, SettingsError
 
 from angionode.errors import SetupError
 from angionode.settings.model import Settings
@@ -18,6 +18,16 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(f"{path}: {error.strerror}") from None
     except ValueError as error:
         raise SetupError(f"{path} is not TOML in UTF-8: {error}") from None
+
+
+def load_data_dir(config: Path | None, flag: Path | None) -> Path:
+    """The data folder alone, by the usual order of flag, variable and file.
+
+    A container's health check has the node's variables but not its file, and half of the settings may be invalid.
+    """
+    from_variable = EnvSettingsSource(Settings).env_vars.get("angionode_data_dir")
+    from_file = _read_toml(config).get("data_dir") if config else None
+    return Path(str(flag or from_variable or from_file or Settings.model_fields["data_dir"].default))
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
