@@ -60,7 +60,8 @@ class Listener:
                 (self._settings.host, self._settings.port),
                 self._settings.tls.server_context(),
                 handlers,
-                lambda address, error: _turned_away("TLS with %s failed: %s", address, getattr(error, "reason", "")),
+                lambda address: self._settings.admits(None, address),
+                _turned_away,
             )
             threading.Thread(target=server.serve_forever, daemon=True).start()
             try:

@@ -2,8 +2,10 @@
 
 import socket
 import ssl
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from pynetdicom import AE, _config, dimse_messages, evt
@@ -11,13 +13,14 @@ from pynetdicom.association import Association
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from angionode import about
+from angionode.net.connections import FIRST_REQUEST_SECONDS, MOST_WAITING, WaitingConnections
 from angionode.store.arrival import Arrival
 
 PDU_BYTES = 2**20
 LONGEST_PDU, FRAGMENTS_AT_ONCE = 2**28, 32
 P_DATA, PDV_HEADER, MIDDLE_OF_DATA_SET = 0x04, 6, 0x00
 QUICKACK = getattr(socket, "TCP_QUICKACK", 0)  # only Linux has it
-HANDSHAKE_SECONDS = 10
+SHARE_OF_ONE_ADDRESS = 0.75
 IMPLEMENTATION_UID = "2.25.147689163431468349205563806871249340881"
 IMPLEMENTATION_NAME = f"ANGIONODE_{about.VERSION}"
 
@@ -127,26 +130,68 @@ def abandon(event: evt.Event) -> None:
         message._data_set_file.close()
 
 
+def _plain_address(address: str) -> str:
+    return address.removeprefix("::ffff:")
+
+
+def _reject_if_full(association: Association, most: int) -> None:
+    """One address may hold only a share of the associations, so that the others always get in."""
+    asked = [each for each in association.ae.active_associations if each.is_acceptor and each.requestor.primitive]
+    own = sum(each.requestor.address == association.requestor.address for each in asked)
+    if not association.is_rejected and (len(asked) > most or own > most * SHARE_OF_ONE_ADDRESS):
+        association.acse.send_reject(0x02, 0x03, 0x02)  # transient: local limit exceeded
+        evt.trigger(association, evt.EVT_REJECTED, {})
+        association.kill()
+
+
+def _end_if_nothing_was_asked(event: evt.Event) -> None:
+    """For EVT_CONN_CLOSE: the association's thread would go on waiting for a request for 30 s."""
+    association: Any = event.assoc
+    if association.requestor.primitive is None:
+        association.dul.to_user_queue.put(None)
+
+
 def make_server(
     node: AE,
     address: tuple[str, int],
     context: ssl.SSLContext | None,
     handlers: list[evt.EventHandlerType],
-    on_bad_handshake: Callable[[str, OSError], None],
+    admits: Callable[[str], bool],
+    turned_away: Callable[..., None],
 ) -> ThreadedAssociationServer:
-    """Its own shakes hands in the accepting thread, where one silent client would lock all others out."""
+    """A server on which only a peer that has asked for an association holds one.
+
+    pynetdicom's own counts every connection, and shakes hands in the accepting thread, so that silent clients would
+    lock all others out.
+
+    Args:
+        node: The entity, whose `maximum_associations` the server takes over.
+        address: The host and port to listen on.
+        context: For TLS; None for plain TCP.
+        handlers: pynetdicom's event handlers.
+        admits: Whether an IP address may connect at all.
+        turned_away: Called with a log message and its arguments for each connection that is closed.
+    """
+    waiting = WaitingConnections(partial(turned_away, "closed a connection from %s that asked for no association"))
+    most, node.maximum_associations = node.maximum_associations, sys.maxsize
+
+    def on_request(event: evt.Event) -> None:
+        waiting.remove((event.assoc.requestor.address, event.assoc.requestor.port))
+        _reject_if_full(event.assoc, most)
 
     class Handler(RequestHandler):
         def handle(self) -> None:
             try:
-                self.request.settimeout(HANDSHAKE_SECONDS)
+                self.request.settimeout(FIRST_REQUEST_SECONDS)
                 if not self.request.recv(1, socket.MSG_PEEK):
-                    raise EOFError  # a port probe, which would hold one of the associations for 30 s
+                    raise EOFError  # a port probe
                 if context:
-                    self.request = context.wrap_socket(self.request, server_side=True)
+                    self.request = context.wrap_socket(self.request, server_side=True, do_handshake_on_connect=False)
+                    waiting.add(self.client_address, self.request)
+                    self.request.do_handshake()
             except (OSError, EOFError) as error:
                 if isinstance(error, ssl.SSLError):
-                    on_bad_handshake(self.client_address[0], error)
+                    turned_away("TLS with %s failed: %s", self.client_address[0], getattr(error, "reason", ""))
                 with suppress(OSError):
                     self.request.close()
             else:
@@ -154,8 +199,20 @@ def make_server(
 
     class Server(ThreadedAssociationServer):
         daemon_threads = True
-        request_queue_size = node.maximum_associations  # the usual five would stall a burst of senders
+        request_queue_size = MOST_WAITING  # the usual five would stall a burst of senders
 
+        def verify_request(self, request: Any, client_address: Any) -> bool:
+            if not admits(peer := _plain_address(client_address[0])):
+                turned_away("rejected a connection from %s: the address is not in `allow`", peer)
+                return False
+            waiting.add(client_address, request)
+            return True
+
+        def service_actions(self) -> None:
+            super().service_actions()
+            waiting.close_overdue()
+
+    handlers = [*handlers, (evt.EVT_REQUESTED, on_request), (evt.EVT_CONN_CLOSE, _end_if_nothing_was_asked)]
     server: Any = node.make_server(address, evt_handlers=handlers, server_class=Server, request_handler=Handler)
     node._servers.append(server)
     return server
@@ -180,4 +237,4 @@ def peer_of(association: Association) -> tuple[str, str]:
     """The calling AE title and its address."""
     peer = association.requestor
     assert peer.primitive is not None
-    return peer.primitive.calling_ae_title, peer.address.removeprefix("::ffff:")
+    return peer.primitive.calling_ae_title, _plain_address(peer.address)

@@ -1,4 +1,4 @@
-"""TLS 1.2 or later, always verifying the peer that is called."""
+"""TLS as BCP 195 recommends it, always verifying the peer that is called."""
 
 import ssl
 from collections.abc import Iterator
@@ -10,6 +10,20 @@ from pydantic import model_validator
 
 from angionode.errors import SetupError
 from angionode.settings.fields import Table
+
+CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=2"
+"""For TLS 1.2: forward secrecy, authenticated encryption, and keys of 2,048 bits or more. All of TLS 1.3 has these."""
+
+
+def _context(protocol: int) -> ssl.SSLContext:
+    """Nothing is left to the defaults, which differ between distributions and between releases of Python."""
+    context = ssl.SSLContext(protocol)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers(CIPHERS)
+    context.options |= ssl.OP_NO_COMPRESSION | ssl.OP_NO_RENEGOTIATION
+    # Not VERIFY_X509_STRICT, which refuses many hospitals' own authorities for a missing key identifier.
+    context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
 
 
 @contextmanager
@@ -51,7 +65,7 @@ class Tls(Table):
     def server_context(self) -> ssl.SSLContext | None:
         if not (self.certificate and self.listen):
             return None
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context = _context(ssl.PROTOCOL_TLS_SERVER)
         if self.client_ca:
             with _reading("tls.client_ca", self.client_ca):
                 context.load_verify_locations(self.client_ca)
@@ -59,5 +73,11 @@ class Tls(Table):
         return self._identified(context)
 
     def client_context(self, name: str, ca: Path | None) -> ssl.SSLContext:
-        with _reading(f"destinations.{name}.ca", ca):
-            return self._identified(ssl.create_default_context(cafile=ca))
+        """For calling the destination `name`, whose certificate `ca` must have signed, or else a system authority."""
+        context = _context(ssl.PROTOCOL_TLS_CLIENT)
+        if ca is None:
+            context.load_default_certs()
+        else:
+            with _reading(f"destinations.{name}.ca", ca):
+                context.load_verify_locations(ca)
+        return self._identified(context)

@@ -58,9 +58,15 @@ class _Upload:
         else:
             verdict = self._intake.accept(self._arrival, self._sender)
         self.close()
-        item.ReferencedSOPClassUID = text(header, "SOPClassUID")[:64]
-        item.ReferencedSOPInstanceUID = text(header, "SOPInstanceUID")[:64]
-        if verdict.status != SUCCESS:
+        meta = getattr(header, "file_meta", Dataset())
+        uids = [
+            (text(header, key) or text(meta, f"MediaStorage{key}"))[:64] for key in ("SOPClassUID", "SOPInstanceUID")
+        ]
+        if all(uids):
+            item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = uids
+        if verdict.status == SUCCESS:
+            item.RetrieveURL = None  # required, and empty since nothing can be retrieved from the node
+        else:
             item.FailureReason, item.ErrorComment = verdict.status, verdict.comment[:64]
         (self.stored if verdict.status == SUCCESS else self.failed).append(item)
 
@@ -70,10 +76,14 @@ class _Upload:
 
     def response(self) -> JSONResponse:
         answer, status = Dataset(), 200
+        answer.RetrieveURL = None
         if self.stored:
             answer.ReferencedSOPSequence = self.stored
+        if named := [item for item in self.failed if "ReferencedSOPInstanceUID" in item]:
+            answer.FailedSOPSequence = named
+        if nameless := [item for item in self.failed if "ReferencedSOPInstanceUID" not in item]:
+            answer.OtherFailuresSequence = nameless
         if self.failed:
-            answer.FailedSOPSequence = self.failed
             no_space = any(item.FailureReason == OUT_OF_RESOURCES for item in self.failed)
             status = 202 if self.stored else 503 if no_space else 409
         return JSONResponse(answer.to_json_dict(), status, media_type="application/dicom+json")

@@ -48,8 +48,12 @@ def test_each_part_is_judged_alone(node):
     response = post(node, save(xa(), BytesIO()).getvalue()[:-1000], b"not DICOM", good, other)
     answer = Dataset.from_json(response.json())
     assert response.status == 202
-    assert [each.FailureReason for each in answer.FailedSOPSequence] == [0xC000] * 2
-    assert "truncated" in answer.FailedSOPSequence[0].ErrorComment
+    (truncated,), (unreadable,) = answer.FailedSOPSequence, answer.OtherFailuresSequence
+    assert (truncated.FailureReason, unreadable.FailureReason) == (0xC000, 0xC000)
+    assert "truncated" in truncated.ErrorComment
+    assert truncated.ReferencedSOPInstanceUID
+    assert "ReferencedSOPInstanceUID" not in unreadable
+    assert all(each["RetrieveURL"].is_empty for each in (answer, *answer.ReferencedSOPSequence))
     assert [e.ReferencedSOPInstanceUID for e in answer.ReferencedSOPSequence] == [
         good.SOPInstanceUID,
         other.SOPInstanceUID,
