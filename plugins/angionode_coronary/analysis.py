@@ -98,12 +98,12 @@ class Analyser:
         return apply_logic(self.evidence(look, lumen), rules)
 
     def lesions(self, look: Look, lumen: Image, naming: Naming, others: list[Image]) -> list[Lesion]:
-        scale, image, tree = look.frame.scale, attenuation(look.source), trace_tree(lumen)
+        scale, image, tree = look.frame.scale, attenuation(look.source[look.frame.window]), trace_tree(lumen)
         if not tree.lines:
             return []
         beliefs = self._lesions(cut_strips(tree.lines, look.frame.contrast, look.detail.probability, look.anatomy))
         found = find_lesions(image, tree.lines, beliefs, scale, Criteria())
-        matchers = [Matcher(image, attenuation(other)) for other in others]
+        matchers = [Matcher(image, attenuation(other[look.frame.window])) for other in others]
         stumps = find_occlusions(tree, naming.labels, look.frame.field, image, matchers, look.catheter, scale)
         lesions = [each for each in found if not any((each.mask & stump.mask).any() for stump in stumps)]
         return stumps + [checked_on(lesion, matchers, scale) for lesion in lesions]

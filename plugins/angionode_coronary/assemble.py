@@ -25,7 +25,7 @@ SHOWN_PERCENT = 20
 def _segment_of(lesion: found.Lesion, reading: Reading) -> str | None:
     """The label round its narrowest point, if most of the lesion's lumen there has one."""
     rows, columns = np.nonzero(lesion.mask)
-    x, y = reading.look.frame.points_from_source(lesion.centre)
+    x, y = reading.look.frame.points_from_source(lesion.centre + reading.look.frame.corner)
     nearest = np.argsort(np.hypot(columns - x, rows - y))[:80]
     votes = np.bincount(reading.naming.labels[rows[nearest], columns[nearest]], minlength=2)
     return BY_LABEL[int(votes[1:].argmax()) + 1].id if votes[1:].sum() > 0.3 * len(nearest) else None
@@ -34,6 +34,9 @@ def _segment_of(lesion: found.Lesion, reading: Reading) -> str | None:
 def _lesion(number: int, lesion: found.Lesion, reading: Reading) -> Lesion:
     segment, frame = _segment_of(lesion, reading), reading.look.index
     measured = figures(lesion.narrowing) if lesion.narrowing else {}
+    corner = reading.look.frame.corner  # lesions are measured within the working frame's window
+    if profile := measured.get("profile"):
+        measured["profile"] = profile.model_copy(update={"points": profile.points + corner})
     others = zip((reading.key_frames[place] for place in lesion.other_places), lesion.others, strict=True)
     by_frame = [(frame, lesion.narrowing.percent), *others] if lesion.narrowing else []
     alone = "seen on only one key frame" if lesion.checked else "measured on one frame only"
@@ -41,7 +44,7 @@ def _lesion(number: int, lesion: found.Lesion, reading: Reading) -> Lesion:
     return Lesion(
         id=f"L{number}",
         frame=frame,
-        point=tuple(lesion.centre),
+        point=tuple(lesion.centre + corner),
         artery=ARTERY_OF[segment] if segment else Artery.OTHER,
         segment=segment,
         certainty=None if lesion.occlusion else min(lesion.belief, 1),
