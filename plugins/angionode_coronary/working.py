@@ -13,6 +13,8 @@ NEARLY_ALL = 0.85
 """A field that spans this share of the frame is not worth cropping to."""
 SMALL_FIELD = 0.7
 """A frame of the working size needs no resampling, so it is cropped only to a field that spans less than this."""
+ALL_BUT = 0.95
+"""A picture of this share of the working size is padded to it, since resampling would only blur it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class WorkingFrame:
     @property
     def scale(self) -> float:
         """Source pixels in one working pixel. It converts lengths; points also need the window's corner."""
-        return max(self._window_shape) / WORKING_SIZE
+        return max(self._window_shape) / max(self.used)
 
     @property
     def corner(self) -> Image:
@@ -127,11 +129,15 @@ def without_border(image: Image, field: Image) -> Image:
 
 
 def working_frame(frame: Image, field: Image | None = None) -> WorkingFrame:
-    """Prepare a grey frame of any size and depth for the models. Without `field`, it is found from the frame."""
+    """Prepare a grey frame of any size and depth for the models. Without `field`, it is found from the frame.
+
+    Bars and a viewer's window are cropped away, so use `from_source` to pair it with a mask of the source.
+    """
     field = field_of_view(frame) if field is None else field
-    window = slice(0, frame.shape[0]), slice(0, frame.shape[1])
+    window = field_window(field)
     part, exposed = frame[window], field[window]
-    rows, columns = (max(round(n * WORKING_SIZE / max(part.shape)), 1) for n in part.shape)
+    zoom = 1 if ALL_BUT * WORKING_SIZE <= max(part.shape) <= WORKING_SIZE else WORKING_SIZE / max(part.shape)
+    rows, columns = (max(round(n * zoom), 1) for n in part.shape)
     image = _fitted(to_bytes(part, exposed), (rows, columns))
     inside = _fitted(exposed.astype(np.uint8) * 255, (rows, columns)) > 250
     shape = frame.shape[0], frame.shape[1]
