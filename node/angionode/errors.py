@@ -23,6 +23,10 @@ class NotAngiographyError(InputError):
         return f"not an X-ray angiography run: {self.kind}"
 
 
+class AnalysisError(AngionodeError):
+    """The analysis process could not do what it was asked: it crashed, took too long, or a plugin raised."""
+
+
 class SetupError(AngionodeError):
     """The settings, the plugins or the data folder do not allow a start."""
 

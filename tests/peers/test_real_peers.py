@@ -12,9 +12,21 @@ from angionode.plugin import open_run
 from tests.support.certificates import tls_table
 from tests.support.files import save, xa
 from tests.support.needs import dciodvfy_errors
-from tests.support.network import PASSWORD, wait_for
+from tests.support.network import PASSWORD, states, wait_for
 
 COMPOSE = Path(__file__).parents[2] / "deploy" / "compose"
+NO_SEG = """
+[[TransferSyntaxes]]
+[Plain]
+TransferSyntax1 = LittleEndianExplicit
+[[PresentationContexts]]
+[Reports]
+PresentationContext1 = ComprehensiveSRStorage\\Plain
+PresentationContext2 = SecondaryCaptureImageStorage\\Plain
+[[Profiles]]
+[NoSeg]
+PresentationContexts = Reports
+"""
 
 
 def test_orthanc_routes_a_real_run_and_gets_three_valid_objects(namespace, start_node, datasets, tmp_path):
@@ -64,6 +76,25 @@ def test_dcmtk_echoes_sends_and_receives(tiny, namespace, start_node, tmp_path):
     report = namespace.run("dsrdump", next((tmp_path / "received").glob("SR*")))
     assert report.returncode == 0
     assert b'"400.0"' in report.stdout
+
+
+def test_a_dcmtk_that_takes_no_seg_gets_all_else(tiny, namespace, start_node, tmp_path):
+    """dcmtk rejects a whole association in which it accepts no class."""
+    (received := tmp_path / "received").mkdir()
+    (profile := tmp_path / "profile.cfg").write_text(NO_SEG)
+    namespace.start("dcmrecv", "-xf", profile, "NoSeg", "-od", received, "4243")
+    node = start_node("--to=DCMRECV@127.0.0.1:4243", prefix=namespace.prefix, plugins="tiny")
+    for count in (2, 5):
+        runs = [save(xa(), tmp_path / f"{number}.dcm") for number in range(count - len(node.jobs()))]
+        assert namespace.run("storescu", "-aec", "ANGIONODE", "127.0.0.1", node.port, *runs).returncode == 0
+        wait_for(lambda count=count: node.log.count("seg.dcm refused") == count + (count > 2))
+        assert len(list(received.iterdir())) == 2 * count
+        if count == 2:
+            node.kill()
+            node.start()
+            wait_for(lambda: node.log.count("seg.dcm refused") == 3)
+    assert "rejects the association" not in node.log
+    assert "but refuses seg" in node.run("check", node.command[-1]).stdout
 
 
 def test_tls_with_dcmtk_both_ways(tiny, namespace, start_node, certificates, tmp_path):
@@ -135,7 +166,7 @@ def test_orthanc_commits_before_a_run_is_dropped(tiny, namespace, start_node, tm
     namespace.start_orthanc(tmp_path)
     namespace.run("storescu", "-aec", "ANGIONODE", "127.0.0.1", node.port, save(xa(), tmp_path / "run.dcm"))
     wait_for(lambda: node.log.count("no storage commitment yet") >= 2)  # Orthanc does not know the node
-    assert set(node.jobs()[0].receipts()["ORTHANC@127.0.0.1:4242"].values()) == {"stored"}
+    assert set(states(node.jobs()[0], "ORTHANC@127.0.0.1:4242").values()) == {"stored"}
 
     lost = json.loads(namespace.get("/instances"))[0]
     namespace.get(f"/instances/{lost}", method="DELETE")

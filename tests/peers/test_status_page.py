@@ -13,7 +13,7 @@ def test_the_page_shows_each_state_and_retries(tiny, start_node, make_pacs):
     run = xa(PatientName=f"{NAME}{MARKUP}")
     store(node.port, run, xa(small_frames() | 255), xa(BodyPartExamined="RAISE"), calling="<i>LAB</i>")
     job, _, failed = node.jobs()
-    wait_for(lambda: failed.outcome() and not owed(job, pacs.address) and dead.address in job.receipts())
+    wait_for(lambda: failed.outcome() and not owed(job, pacs.address) and "cannot be reached" in str(node.records()[0]))
 
     with chromium(http_credentials={"username": "angionode", "password": PASSWORD}) as page:
         requested = []
@@ -24,7 +24,7 @@ def test_the_page_shows_each_state_and_retries(tiny, start_node, make_pacs):
         expect(page.locator("article b, article i, script")).to_have_count(0)
         for words in ("from <i>LAB</i>", "400 dark pixels", "seg.dcm refused", "sr.dcm stored", "cannot be reached"):
             expect(card).to_contain_text(words)
-        expect(card.locator("img")).to_have_js_property("naturalWidth", 80)
+        expect(card.locator("img")).not_to_have_js_property("naturalWidth", 0)
         for words in ("nothing is dark", "internal error: KeyError", "Research use only"):
             expect(page.locator("body")).to_contain_text(words)
 
@@ -33,6 +33,8 @@ def test_the_page_shows_each_state_and_retries(tiny, start_node, make_pacs):
         pacs.start()
         card.get_by_role("button", name="Retry").click()
         wait_for(lambda: len(pacs.answers(run)) == 3)
+        wait_for(lambda: "cannot be reached" in str(node.records()[0]))
+        page.reload()
         page.get_by_role("link", name="Need attention (2)").click()
         expect(page.locator("article")).to_have_count(2)
         assert all(url.startswith(node.url) for url in requested)

@@ -1,5 +1,6 @@
 """A node in its own process, and scripted DICOM peers on loopback."""
 
+import json
 import os
 import re
 import socket
@@ -15,10 +16,9 @@ from pydicom import dcmread, uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import AE, _config, evt
 
+from angionode.cli.listing import Listing
 from angionode.settings import Settings
-from angionode.store.routing import Router
 from angionode.store.spool import Spool
-from angionode.store.status import StatusReader
 from tests.support.files import NAME, PATIENT_ID, save
 
 ANGIONODE = [sys.executable, "-m", "angionode"]
@@ -44,10 +44,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def states(job, address):
+    """Each object's state at this destination, by its name."""
+    known = {uid: r for each in job.receipts().values() if each.address == address for uid, r in each.objects.items()}
+    return {each.name: known[each.uid].state if each.uid in known else "waiting" for each in job.objects()}
+
+
 def owed(job, address):
     """The objects that this destination has neither taken nor refused."""
-    states = job.receipts().get(address, {})
-    return [name for name in job.objects() if states.get(name, "waiting").startswith("waiting")]
+    return [name for name, state in states(job, address).items() if state == "waiting"]
 
 
 def assert_private(text):
@@ -57,6 +62,8 @@ def assert_private(text):
 
 class Service:
     """`angionode serve` or `angionode worker`. Leaving the block holds its log to the privacy promise."""
+
+    patience = 90
 
     def __init__(self, command, log_file, ready, variables):
         self.command, self.log_file, self._ready = command, log_file, ready
@@ -77,7 +84,7 @@ class Service:
             assert self.process.poll() is None, self.log
             return re.search(self._ready, self.log[seen:])
 
-        return wait_for(ready).groups()
+        return wait_for(ready, self.patience).groups()
 
     def kill(self):
         self.process.kill()
@@ -107,9 +114,13 @@ class NodeProcess(Service):
         self.port, self.http_port = map(int, super().start())
         self.url = f"http://127.0.0.1:{self.http_port}"
 
+    def records(self, studies=False):
+        """What `angionode jobs --json` prints: oldest first."""
+        listing = Listing(Settings.model_construct(data_dir=self.spool.root))
+        return [json.loads(row[2]) for row in (listing.studies() if studies else listing.runs())[0]]
+
     def jobs(self):
-        """Oldest first."""
-        return [entry.job for entry in StatusReader(self.spool, Router(Settings.model_construct())).entries()]
+        return [self.spool.job(record["job"]) for record in self.records()]
 
     def run(self, *arguments):
         """Another command, with this node's settings."""
@@ -119,6 +130,9 @@ class NodeProcess(Service):
     def http(self, method, path, body=None, **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         return urllib3.request(method, self.url + path, body=body, headers=headers, retries=False, timeout=60)
+
+    def signed_in(self, method, path, **headers):
+        return self.http(method, path, Authorization=f"Bearer {self.spool.read('secret')}", **headers)
 
     def __exit__(self, *_):
         with suppress(urllib3.exceptions.HTTPError):  # stopped, on TLS, or in a namespace
@@ -148,6 +162,10 @@ class Pacs:
 
     def stop(self):
         self.entity.shutdown()
+
+    def got(self):
+        """The UID of every C-STORE so far."""
+        return [each.SOPInstanceUID for each in list(self.received)]
 
     def answers(self, run):
         """The distinct result UIDs in the run's study."""

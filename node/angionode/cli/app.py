@@ -180,22 +180,42 @@ def jobs(
     retry: Annotated[
         list[str] | None, typer.Option(metavar="JOB", help="Analyse a failed run again, or send what is owed now.")
     ] = None,
+    dismiss: Annotated[
+        list[str] | None, typer.Option(metavar="JOB", help="A failure or a superseded result has been dealt with.")
+    ] = None,
+    studies: Annotated[bool, typer.Option("--studies", help="List the studies' summaries in place of runs.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="List all, and not only the newest hundred.")] = False,
     patients: Annotated[bool, typer.Option("--patients", help="Show each run's patient.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of all.")] = False,
 ) -> None:
     """List or retry a node's runs. Oldest first, with their findings and deliveries."""
+    from angionode.cli import listing
     from angionode.settings import load_settings
-    from angionode.store import listing
 
     settings = load_settings(config, data_dir=data_dir)
-    for job in retry or []:
-        listing.retry(settings, job)
-    runs = [run for run in listing.records(settings, patients) if not retry or run["job"] in retry]
-    lines = [
-        *(line for run in runs for line in listing.in_words(run)),
-        f"{len(runs)} in {settings.data_dir.absolute()}",
-    ]
-    print(json.dumps(runs, indent=1) if as_json else "\n".join(lines))
+    source, most = listing.Listing(settings), -1 if every or as_json else listing.NEWEST
+    if retry or dismiss:
+        count = len(rows := source.change(retry or [], dismiss or []))
+    else:
+        rows, count = source.studies(most) if studies else source.runs(most)
+    if as_json:
+        return print(listing.as_json(rows, patients))
+    lines = listing.in_words(rows, patients)
+    if not studies and (summaries := source.summaries_for_attention()):
+        lines.append(f"Summaries that need attention: {summaries}. --studies lists them.")
+    if len(rows) < count:
+        lines.append(f"These are the newest {len(rows)}. --all lists every one.")
+    return print(*lines, f"{count} in {settings.data_dir.absolute()}", sep="\n")
+
+
+@app.command()
+def link(config: Config = None, data_dir: DataDir = None) -> None:
+    """Print a link that signs a browser in to the node's pages. Run it as the node's user."""
+    from angionode.settings import load_settings
+    from angionode.store.spool import Spool
+    from angionode.web.link import sign_in_link
+
+    print(sign_in_link(Spool(load_settings(config, data_dir=data_dir).data_dir).existing()))
 
 
 @app.command()

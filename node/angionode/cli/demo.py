@@ -19,8 +19,9 @@ from angionode.inputs import open_run
 from angionode.registry import plugin_entries
 from angionode.settings import Settings, load_settings
 from angionode.settings.addresses import Peer
-from angionode.store.job import Job
-from angionode.store.status import StatusReader
+from angionode.store import queries
+from angionode.store.job import RunJob
+from angionode.store.store import Store
 
 LOOPBACK = "127.0.0.1"
 OBJECTS = {
@@ -73,13 +74,13 @@ def _generate(file: Path) -> dict[str, Any]:
     return {entry.name: dict(generated.options)}
 
 
-def _await(statuses: StatusReader, seconds: float) -> Job:
-    deadline = time.monotonic() + seconds
-    while (entry := statuses.entries()[0]).status != "failed" and not entry.finished:
+def _await(store: Store, seconds: float) -> RunJob:
+    deadline, job = time.monotonic() + seconds, store.spool.run(queries.run_ids(store.index)[0])
+    while (status := store.status(job)).status != "failed" and not status.finished:
         if time.monotonic() > deadline:
             raise SetupError(f"nothing came back within {seconds:g} s")
         time.sleep(0.02)
-    return entry.job
+    return job
 
 
 def run_demo(file: Path | None, out: Path) -> bool:
@@ -100,20 +101,21 @@ def run_demo(file: Path | None, out: Path) -> bool:
             to=[pacs],
             data_dir=Path(scratch) / "node",
             min_free_mb=0,
+            series_quiet_seconds=0,
             plugins=[plugin_entries()[0].name],
             options=own.options if file else _generate(source),
         )
         with Console(stderr=True).status("Starting the node and sending the run"), running_node(settings) as node:
             _send(source, node.port, settings.ae_title)
             sent = time.monotonic()
-            job = _await(node.statuses, settings.time_limit + 60)
+            job = _await(node.store, settings.time_limit + 60)
             seconds = time.monotonic() - sent
         status, reason = job.outcome() or ("failed", None)
         if status != "analyzed":
             print(f"The node {'skipped' if status == 'skipped' else 'failed on'} the run and sent nothing: {reason}")
             return status == "skipped"
         picture = out / "overlay.png"
-        picture.write_bytes((job.answer / picture.name).read_bytes())
+        picture.write_bytes((job.results / picture.name).read_bytes())
     print(f"Sent one run by C-STORE. {len(received)} objects came back {seconds:.1f} s later:")
     for path, description in received.items():
         print(f"  {path}: {description}")

@@ -2,12 +2,16 @@
 
 import logging
 import os
+import shutil
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from angionode.errors import SetupError
+from angionode.jobs.analysis import AnalysisTask
 
 T = TypeVar("T")
 
@@ -26,15 +30,29 @@ def leave() -> NoReturn:
     os._exit(0)
 
 
-def become_a_service() -> threading.Event:
-    """Make new files private, and return the event that SIGTERM and SIGINT set. A second signal ends the process."""
-    os.umask(0o077)
-    stop = threading.Event()
+class Signals:
+    """Makes new files private, and takes over SIGTERM and SIGINT.
 
-    def on_signal(number: int, _: object) -> None:
+    The first signal sets `stop`. A second one ends the process at once, and leaves no analysis running.
+    """
+
+    def __init__(self) -> None:
+        os.umask(0o077)
+        self.stop = threading.Event()
+        self._before_exit: list[Callable[[], object]] = []
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if not self.stop.is_set():
+            return self.stop.set()
         signal.signal(number, signal.SIG_DFL)
-        stop.set()
+        try:
+            for call in self._before_exit:
+                call()
+        finally:
+            signal.raise_signal(number)
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
-    return stop
+    def ends(self, analysis: AnalysisTask, drafts: Path) -> None:
+        """The analysis process has a session of its own, so no signal to this process reaches it."""
+        self._before_exit += [analysis.process.kill, lambda: shutil.rmtree(drafts, ignore_errors=True)]

@@ -3,14 +3,13 @@
 import logging
 
 from angionode import about
-from angionode.cli.lifetime import Parts, become_a_service, leave
+from angionode.cli.lifetime import Parts, Signals, leave
 from angionode.errors import SetupError
 from angionode.jobs.analysis import analysis_task
 from angionode.jobs.database import database_url, open_database
-from angionode.jobs.queues import ANALYSE, ANALYSIS, ANNOUNCE, Queues
+from angionode.jobs.queues import ANALYSE, ANNOUNCE, Queues
 from angionode.settings import Settings
 from angionode.store.heartbeats import BEAT_SECONDS, heartbeat
-from angionode.store.job import Job
 from angionode.store.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -20,7 +19,7 @@ def work(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT, then finish the run in hand."""
     if settings.database is None:
         raise SetupError("a worker needs `database`: the PostgreSQL URL that the node has too")
-    stop, spool = become_a_service(), Spool(settings.data_dir).existing()
+    signals, spool = Signals(), Spool(settings.data_dir).migrated()
     if not open_database(settings, spool, stamp=False):
         raise SetupError("no node has used this job database yet; start `angionode serve` on it first")
     with Parts() as parts:
@@ -30,19 +29,20 @@ def work(settings: Settings) -> None:
             if spool.read("analysis") != analysis.fingerprint:
                 raise SetupError("the node has another version, other plugins, models or options than this worker")
 
-        def analyse(job: Job) -> None:
+        def analyse(job_id: str) -> None:
             agree_with_the_node()
-            analysis.analyse(job)
-            queues.put(ANNOUNCE, job)
+            if analysis.analyse(job_id):
+                queues.put(ANNOUNCE, job_id)
 
         agree_with_the_node()
         spool.drafts = parts.enter_context(heartbeat(spool, node=False))
+        signals.ends(analysis, spool.drafts)
         name = spool.drafts.name
-        queues = Queues(spool, name, {ANALYSE: analyse}, only=[ANALYSIS])
+        queues = Queues(name, {ANALYSE: analyse}, settings.retry_seconds)
         parts.enter_context(queues.running(database_url(settings, spool), drain_seconds=settings.drain_seconds))
         log.info("%s %s. %s", about.NAME, about.VERSION, about.NOTICE)
         log.info("working as %s with %s", name, analysis.plugins, extra={"event": "ready"})
-        while not stop.wait(BEAT_SECONDS):
+        while not signals.stop.wait(BEAT_SECONDS):
             agree_with_the_node()
         log.info("stopping")
     leave()

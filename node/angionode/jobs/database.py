@@ -7,7 +7,8 @@ from angionode.errors import SetupError
 from angionode.settings import Settings
 from angionode.store.spool import Spool
 
-FORMAT = "1"
+FORMAT = "2"
+"""Format 1 differs only in its tasks, which the queues discard: the spool says what is left to do."""
 _FACTS = sql.Table(
     "angionode", sql.MetaData(), sql.Column("name", sql.Text, primary_key=True), sql.Column("value", sql.Text)
 )
@@ -32,15 +33,18 @@ def open_database(settings: Settings, spool: Spool, stamp: bool) -> bool:
         with engine.begin() as connection:
             exists = sql.inspect(connection).has_table(_FACTS.name)
             facts = {row.name: row.value for row in connection.execute(_FACTS.select())} if exists else {}
+            if facts == expected | {"format": "1"}:
+                facts = {}
             if stamp and not facts:
                 _FACTS.create(connection, checkfirst=True)
+                connection.execute(_FACTS.delete())
                 connection.execute(_FACTS.insert(), [{"name": n, "value": v} for n, v in expected.items()])
     except (ArgumentError, ValueError):
         raise SetupError("settings: database: not a PostgreSQL URL") from None
     except DBAPIError as error:
         raise database_fault(error) from None
-    if facts.get("format", FORMAT) != FORMAT:
-        raise SetupError(f"the job database is in format {facts['format']}, and this release reads format {FORMAT}")
+    if facts.get("format", FORMAT) not in ("1", FORMAT):
+        raise SetupError(f"the job database is in format {facts['format']}, and this release reads up to {FORMAT}")
     if facts and facts != expected:
         raise SetupError(f"the job database belongs to another data folder than {spool.root}")
     return bool(facts) or stamp

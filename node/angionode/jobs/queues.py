@@ -1,4 +1,4 @@
-"""Durable queues on DBOS. A task names a job, and can be repeated or lost without harm: the spool holds the truth."""
+"""Durable queues on DBOS. A task can be repeated or lost without harm: the spool holds the truth."""
 
 import logging
 import math
@@ -14,23 +14,23 @@ from sqlalchemy.exc import DBAPIError
 from angionode.errors import AngionodeError
 from angionode.jobs.database import database_fault
 from angionode.logs import describe_bug
-from angionode.store.job import Job
-from angionode.store.spool import Spool
 
 log = logging.getLogger(__name__)
 
-ANALYSIS, ANSWERED = "analysis", "answered"
-"""The two fixed queues. Each destination has one more, under its address."""
-ANALYSE, ANNOUNCE, DELIVER = "analyse", "announce", "deliver"
-"""The tasks. Job databases hold these names."""
+ANALYSE, ANNOUNCE, JOIN, SUMMARISE, DELIVER = "analyse", "announce", "join", "summarise", "deliver"
+"""The tasks. Each takes one argument: a run, a run that a worker has analysed, a series, a study, a destination."""
+VERSION = "2"
+"""DBOS runs and recovers only the tasks of this version. Its default would change with the source code."""
 POLL_SECONDS = 0.25
 """Only work from another process waits for a poll."""
 ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-Task = Callable[..., None]
+Task = Callable[[str], None]
+SETTLING_SECONDS, POSTPONED_SECONDS = 5, 10
 
 
-def queue_of(task: str, address: str = "") -> str:
-    return {ANALYSE: ANALYSIS, ANNOUNCE: ANSWERED, DELIVER: address}[task]
+def queue_of(task: str, argument: str = "") -> str:
+    """Each task has a queue of its name, and each destination one of its own."""
+    return f"{task} to {argument}" if task == DELIVER else task
 
 
 class _Terse(logging.Filter):
@@ -50,37 +50,54 @@ logging.getLogger("dbos").addFilter(_Terse())
 
 
 class Queues:
-    """`only` limits the queues that this process takes work from. It does one task of each queue at a time."""
+    """This process takes work from the queues of its `tasks`, one task of each queue at a time.
 
-    def __init__(self, spool: Spool, executor: str, tasks: Mapping[str, Task], only: list[str] | None = None) -> None:
-        self._spool, self._executor, self._only = spool, executor, only
-        self._tasks = tasks
+    Args:
+        executor: This process's name, under which DBOS recovers its work after a restart.
+        retry_seconds: The longest wait before a task that raised may be queued again.
+        on_end: Called after each task.
+    """
+
+    def __init__(
+        self, executor: str, tasks: Mapping[str, Task], retry_seconds: float, on_end: Callable[[], None] = lambda: None
+    ) -> None:
+        self._executor, self._tasks, self._on_end = executor, tasks, on_end
+        self._postponement = min(retry_seconds, POSTPONED_SECONDS)
         self._known: set[str] = set()
         self._running: set[str | None] = set()
         self._orphans: set[str] = set()
+        self._queued: set[tuple[str, str]] = set()
+        self._free_from: dict[tuple[str, str], float] = {}
+        """For the tasks that have just ended, the monotonic time from which they may be queued again."""
 
     def _register(self, name: str, task: Task) -> None:
+        def attempt(argument: str) -> None:
+            self.ended(name, argument, 0 if _attempt(name, task, argument) else self._postponement)
+
+        def wake(argument: str) -> None:
+            self._wake(queue_of(name, argument))
+            self._on_end()
+
         @DBOS.workflow(name=name)
-        def workflow(job_id: str, *arguments: str) -> None:
-            own, job = DBOS.workflow_id, self._spool.job(job_id)
-            self._running.add(own)
+        def workflow(argument: str) -> None:
+            self._running.add(own := DBOS.workflow_id)
             # In a thread of its own, a task is outside DBOS's replay of steps, and may queue further tasks.
-            thread = threading.Thread(target=_attempt, args=(task, job, arguments), daemon=True)
+            thread = threading.Thread(target=attempt, args=[argument], daemon=True)
             thread.start()
             thread.join()
             self._running.discard(own)
             # Its place in the queue is free once DBOS has noted its end.
-            threading.Timer(0.015, self._wake, [queue_of(name, *arguments)]).start()
+            threading.Timer(0.015, wake, [argument]).start()
 
     @contextmanager
-    def running(self, url: str, queues: Iterable[str] = (), drain_seconds: float = 0) -> Iterator[None]:
-        # DBOS recovers only the work of the same executor and version, and its default version follows the source.
+    def running(self, url: str, open_for: Iterable[str] = (), drain_seconds: float = 0) -> Iterator[None]:
+        """`open_for` names the tasks that another process may queue before this one has."""
         DBOS(
             config={
                 "name": "angionode",
                 "system_database_url": url,
                 "executor_id": self._executor,
-                "application_version": "1",
+                "application_version": VERSION,
                 "log_level": "WARNING",
                 "sys_db_pool_size": 5,
             }
@@ -88,12 +105,12 @@ class Queues:
         try:
             for name, task in self._tasks.items():
                 self._register(name, task)
-            if self._only:
-                DBOS.listen_queues(self._only)
+            if DELIVER not in self._tasks:  # the destinations' queues are not known beforehand
+                DBOS.listen_queues([queue_of(task) for task in self._tasks])
             try:
                 DBOS.launch()
-                for queue in queues:
-                    self._open(queue)
+                for name in open_for:
+                    self._open(queue_of(name))
             except DBAPIError as error:
                 raise database_fault(error) from None
             yield
@@ -110,25 +127,41 @@ class Queues:
         with suppress(dbos_error.DBOSException):  # another process's queue, or this one has stopped
             DBOS.wake_queue(queue)
 
-    def put(self, task: str, job: Job, *arguments: str, urgent: bool = True) -> None:
-        """Unless the job is in that queue already."""
-        self._open(queue := queue_of(task, *arguments))
-        options = EnqueueOptions(queue_name=queue, workflow_name=task, deduplication_id=job.id, app_version="1")
-        if not urgent:
-            options["priority"] = 1
-        with suppress(dbos_error.DBOSQueueDeduplicatedError):
-            DBOS.enqueue_workflow_with_options(options, job.id, *arguments)
+    def has_room(self, task: str, argument: str) -> bool:
+        """False if this process knows the task to be queued or postponed."""
+        return (task, argument) not in self._queued and self._free_from.get((task, argument), 0) <= time.monotonic()
+
+    def ended(self, task: str, argument: str, pause: float = 0) -> None:
+        self._free_from[task, argument] = time.monotonic() + pause
+        self._queued.discard((task, argument))
+
+    def put(self, task: str, argument: str) -> None:
+        """Does nothing, and costs nothing, if the task is queued already. Call it from one thread."""
+        if not self.has_room(*(key := (task, argument))):
+            return
+        self._open(queue := queue_of(task, argument))
+        options = EnqueueOptions(queue_name=queue, workflow_name=task, deduplication_id=argument, app_version=VERSION)
+        if task in self._tasks:
+            self._queued.add(key)
+        try:
+            DBOS.enqueue_workflow_with_options(options, argument)
+        except dbos_error.DBOSQueueDeduplicatedError:
+            if time.monotonic() - self._free_from.get(key, -math.inf) < SETTLING_SECONDS:
+                self._queued.discard(key)  # DBOS has yet to note the last one's end
+        except BaseException:
+            self._queued.discard(key)
+            raise
         self._wake(queue)
 
     def take_over(self, living: Collection[str]) -> None:
         """Queue again what other executors had begun, unless they are among the living."""
-        begun = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        begun = DBOS.list_workflows(status="PENDING", app_version=VERSION, load_input=False, load_output=False)
         if dead := {each.executor_id for each in begun if each.executor_id} - {self._executor, *living}:
             log.warning("taking over the work of %s", ", ".join(sorted(dead)), extra={"event": "takeover"})
             DBOS.recover_workflows(sorted(dead))
 
-    def tidy(self) -> set[tuple[str | None, str | None]]:
-        """Forget the ended tasks, and return the others as (queue, job id)."""
+    def tidy(self) -> None:
+        """Forget the tasks that have ended, or are an earlier release's. Call it from the thread that calls `put`."""
         while ended := DBOS.list_workflows(status=ENDED, limit=500, load_input=False, load_output=False):
             DBOS.delete_workflows([each.workflow_id for each in ended])
         tasks = DBOS.list_queued_workflows(load_input=False, load_output=False)
@@ -136,16 +169,21 @@ class Queues:
         begun = {each.workflow_id for each in tasks if each.status == "PENDING" and each.executor_id == self._executor}
         orphans = {each for each in begun if each not in self._running}
         stuck, self._orphans = orphans & self._orphans, orphans
+        stuck |= {each.workflow_id for each in tasks if each.app_version != VERSION}
         if stuck:
             DBOS.delete_workflows(list(stuck))
-        return {(each.queue_name, each.deduplication_id) for each in tasks if each.workflow_id not in stuck}
+        self._queued &= {(each.name, each.deduplication_id) for each in tasks if each.workflow_id not in stuck}
+        for key, free_from in list(self._free_from.items()):
+            if time.monotonic() - free_from > SETTLING_SECONDS:
+                del self._free_from[key]
 
 
-def _attempt(task: Task, job: Job, arguments: tuple[str, ...]) -> None:
+def _attempt(name: str, task: Task, argument: str) -> bool:
     try:
-        if job.source.exists():
-            task(job, *arguments)
-    except (OSError, AngionodeError) as error:
-        log.error("%s will be tried again later: %s", job.id, error, extra={"event": "postponed", "job": job.id})
+        task(argument)
     except Exception as error:
-        log.error("%s will be tried again later: %s", job.id, describe_bug(error), extra={"job": job.id})
+        cause = error if isinstance(error, OSError | AngionodeError) else describe_bug(error)
+        fields = {"event": "postponed", "destination" if name == DELIVER else "job": argument}
+        log.error("%s %s: will be tried again later: %s", name, argument, cause, extra=fields)
+        return False
+    return True

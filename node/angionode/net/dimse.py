@@ -1,7 +1,7 @@
 """Calling a DICOM peer: C-STORE and C-ECHO."""
 
 import ssl
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pynetdicom.association import Association
 from angionode.net import states, upper_layer
 from angionode.net.states import AwayError
 from angionode.settings import Settings
+from angionode.store.receipts import Reply
 from angionode.store.routing import Route
 
 VERIFICATION, COMMITMENT = "1.2.840.10008.1.1", "1.2.840.10008.1.20.1"
@@ -19,6 +20,8 @@ CLASSES = {
     "seg": uid.SegmentationStorage,
     "sr": uid.ComprehensiveSRStorage,
     "key-image": uid.SecondaryCaptureImageStorage,
+    "study-sr": uid.ComprehensiveSRStorage,
+    "study-image": uid.SecondaryCaptureImageStorage,
 }
 SYNTAXES = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 
@@ -33,7 +36,7 @@ def associated(
     entity = upper_layer.entity(settings.ae_title)
     entity.connection_timeout = states.CONNECT_SECONDS
     entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = states.TIMEOUT_SECONDS
-    for sop_class in classes:
+    for sop_class in dict.fromkeys(classes):
         entity.add_requested_context(sop_class, SYNTAXES)
     faults: list[ssl.SSLError] = []
     connected: list[evt.Event] = []
@@ -70,17 +73,26 @@ def refused_classes(association: Association) -> set[str]:
     return {str(context.abstract_syntax) for context in association.rejected_contexts}
 
 
-def send(files: Mapping[str, Path], route: Route, settings: Settings) -> dict[str, str]:
-    """Send the files over one association, and return the state of each."""
-    datasets, result = {name: dcmread(path) for name, path in files.items()}, {}
-    with associated(route, settings, {dataset.SOPClassUID for dataset in datasets.values()}) as association:
-        for number, (name, dataset) in enumerate(datasets.items(), 1):
-            try:
-                status = association.send_c_store(dataset, number).get("Status")
-            except (RuntimeError, ValueError):  # the association has ended, or has no context for this class
-                status = states.CLASS_NOT_SUPPORTED if dataset.SOPClassUID in refused_classes(association) else None
-            result[name] = states.state_of(status)
-    return result
+def send(files: Sequence[Path], route: Route, settings: Settings) -> Iterator[Reply]:
+    """Send the files in order, and yield a reply for each. Raises AwayError if no association can be made.
+
+    After an abort or a silence, the rest go on a new association. Verification and every class of result are always
+    proposed: dcmtk rejects a whole association if it accepts no context, which would look like an outage.
+    """
+    left = [dcmread(path) for path in files]
+    classes = [*(dataset.SOPClassUID for dataset in left), *CLASSES.values(), VERIFICATION]
+    while left:
+        with associated(route, settings, classes) as association:
+            status: int | None = 0
+            while left and status is not None:
+                dataset = left.pop(0)
+                try:
+                    status = association.send_c_store(dataset, len(files) - len(left)).get("Status")
+                except (RuntimeError, ValueError):  # the association has ended, or has no context for this class
+                    status = states.CLASS_NOT_SUPPORTED if dataset.SOPClassUID in refused_classes(association) else None
+                yield states.reply_for(status)
+            if status is None:
+                association.abort()  # a release would wait for a peer that has gone
 
 
 def echo(route: Route, settings: Settings) -> str:

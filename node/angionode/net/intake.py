@@ -1,19 +1,22 @@
 """Taking an instance in, by C-STORE or STOW-RS. Success means that it is whole and on disk."""
 
-import hashlib
 import logging
+import time
 import weakref
-from collections.abc import Callable
+from collections import Counter
 from typing import NamedTuple
 
+from pydicom import uid
+
 from angionode import metrics
-from angionode.dicom.read.header import text
-from angionode.dicom.read.instance import XA_CLASSES, open_frames
+from angionode.dicom.read.instance import open_frames
 from angionode.errors import InputError, NotAngiographyError
+from angionode.store import queries
 from angionode.store.arrival import Arrival
-from angionode.store.job import WEB_TITLE, Job, Sender
-from angionode.store.routing import Router
-from angionode.store.spool import Spool
+from angionode.store.instances import file_instance
+from angionode.store.job import Facts, RunJob
+from angionode.store.routing import WEB_TITLE, Sender
+from angionode.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +28,19 @@ class Verdict(NamedTuple):
     comment: str = ""
 
 
+def _drop_unless_an_image(sop_class: uid.UID) -> None:
+    """A report or a waveform is dropped unread, so that neither its size nor a full disk makes its sender fail."""
+    if sop_class.keyword and "Image" not in sop_class.keyword:
+        raise NotAngiographyError(sop_class.name)
+
+
 class Intake:
     """`analysis` names the models and options: under other ones, the same instance is a new job."""
 
-    def __init__(
-        self, spool: Spool, router: Router, min_free_mb: int, analysis: str, submit: Callable[[Job], None]
-    ) -> None:
-        self._spool, self._router, self._min_free_mb = spool, router, min_free_mb
-        self._analysis, self._submit = analysis, submit
+    def __init__(self, store: Store, min_free_mb: int, analysis: str) -> None:
+        self._store, self._min_free_mb, self._analysis = store, min_free_mb, analysis
+        self.dropped: Counter[str] = Counter()
+        """The objects that were no runs, by their kind, since the start."""
         self.draining = False
         self._arrivals: weakref.WeakValueDictionary[int, Arrival] = weakref.WeakValueDictionary()
 
@@ -41,7 +49,7 @@ class Intake:
         return any((arrival := each()) and not arrival.closed for each in self._arrivals.valuerefs())
 
     def begin(self) -> Arrival:
-        arrival = Arrival(self._spool, self._min_free_mb)
+        arrival = Arrival(self._store.spool, self._min_free_mb)
         self._arrivals[id(arrival)] = arrival
         return arrival
 
@@ -49,15 +57,17 @@ class Intake:
         """`sop_class` is the one that the sender names, if it does."""
         job, verdict, level = None, Verdict(SUCCESS), logging.INFO
         try:
-            if sop_class is not None and sop_class not in XA_CLASSES:
-                raise NotAngiographyError
-            job, new = self._store(arrival, sender)
+            if sop_class:
+                _drop_unless_an_image(uid.UID(sop_class))
+            job, new = self._file(arrival, sender)
             if job is None:
                 outcome, line = "dropped", "dropped a run from {}: a rule says so"
             else:
                 outcome, line = ("stored", "received from {}") if new else ("duplicate", "received from {} again")
-        except NotAngiographyError:
-            outcome, line = "dropped", "dropped an object from {}: not X-ray angiography"
+        except NotAngiographyError as error:
+            outcome, line = "dropped", f"dropped an object from {{}}: {error}"
+            self.dropped[error.kind] += 1
+            metrics.DROPPED.labels(error.kind).inc()
         except InputError as error:
             outcome, line, level = "malformed", "refused an instance from {}: ", logging.WARNING
             verdict = Verdict(CANNOT_UNDERSTAND, str(error))
@@ -68,16 +78,13 @@ class Intake:
         fields = {"event": "instance", "status": outcome, "sender": sender.ae_title} | ({"job": job.id} if job else {})
         words = line.format(repr(sender.ae_title)) + verdict.comment
         log.log(level, "%s", f"{job.id} {words}" if job else words, extra=fields)
-        if job:
-            self._submit(job)
+        if verdict.status != SUCCESS:
+            queries.note_refusal(self._store.index, sender, verdict.comment)
         return verdict
 
-    def _store(self, arrival: Arrival, sender: Sender) -> tuple[Job | None, bool]:
+    def _file(self, arrival: Arrival, sender: Sender) -> tuple[RunJob | None, bool]:
         arrival.finish()
         header, _ = open_frames(arrival.path)
-        if self._router.names(sender, header) is None:
+        if self._store.router.names(sender, header) is None:
             return None, False
-        # The hash names the job without giving anything away in a log.
-        identity = [text(header, keyword) for keyword in ("SOPInstanceUID", "StudyInstanceUID", "PatientID")]
-        key = hashlib.sha256(repr((identity, self._analysis)).encode()).hexdigest()[:24]
-        return self._spool.store(arrival.path, key, sender)
+        return file_instance(self._store, arrival.path, Facts.of(header, time.time(), self._analysis), sender)

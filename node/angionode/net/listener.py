@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydicom import Dataset, uid
-from pynetdicom import evt
+from pynetdicom import build_role, evt
 
 from angionode import metrics
 from angionode.dicom.read.codecs import LOSSLESS, LOSSY, NATIVE
@@ -15,7 +15,7 @@ from angionode.net.commitment import Commitments
 from angionode.net.dimse import COMMITMENT, VERIFICATION
 from angionode.net.intake import CANNOT_UNDERSTAND, Intake, Verdict
 from angionode.settings import Settings
-from angionode.store.job import Sender
+from angionode.store.routing import Sender
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +79,9 @@ class Listener:
         assert event.assoc.requestor.primitive is not None
         for context in event.assoc.requestor.primitive.presentation_context_definition_list:
             context.transfer_syntax.sort(key=preference)  # the first is accepted
+        # When it accepts every storage class, pynetdicom negotiates this role but leaves it out of its response.
+        if role := event.assoc.requestor.role_selection.get(uid.UID(COMMITMENT)):
+            event.assoc.acceptor.add_negotiation_item(build_role(COMMITMENT, bool(role.scu_role), bool(role.scp_role)))
 
     def _on_rejected(self, event: evt.Event) -> None:
         request, answer = event.assoc.requestor.primitive, event.assoc.acceptor.primitive

@@ -1,22 +1,33 @@
-"""What a destination's answer means for an object."""
+"""What a destination's response means for an object."""
 
 import logging
 import ssl
 from collections.abc import Mapping
 
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
+
 from angionode.errors import AngionodeError
-from angionode.store.job import COMMITTED, REFUSED, STORED, Job, by_state
+from angionode.store.job import Job
+from angionode.store.receipts import DeliveryState, Reply, by_state
 
 log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 30
 CONNECT_SECONDS = 10
 DUPLICATE, CLASS_NOT_SUPPORTED = 0x0111, 0x0122
-SILENT = "waiting: the destination did not answer"
+ALREADY_STORED = 0xB00E
+"""Azure's Failure Reason 45070."""
+STORED, REFUSED = Reply(DeliveryState.STORED), Reply(DeliveryState.REFUSED)
+SILENT = Reply(DeliveryState.WAITING, "the destination did not answer", unanswered=True)
+_MEANINGS = {0xA7: "is out of resources", 0xA9: "finds that it does not match its class"}
 
 
 class AwayError(AngionodeError):
-    """The destination takes nothing at all just now, so there is no use in going on to the next run."""
+    """The destination takes nothing at all just now."""
+
+
+def waiting(reason: object) -> Reply:
+    return Reply(DeliveryState.WAITING, str(reason))
 
 
 def tls_fault(error: ssl.SSLError) -> AwayError:
@@ -24,18 +35,23 @@ def tls_fault(error: ssl.SSLError) -> AwayError:
     return AwayError(f"TLS with the destination failed: {cause}")
 
 
-def log_states(job: Job, address: str, states: Mapping[str, str]) -> None:
-    for state, names in by_state(states).items():
-        fields = {"event": "delivery", "job": job.id, "destination": address, "status": state.partition(":")[0]}
-        level = logging.INFO if state in (STORED, COMMITTED) else logging.WARNING
-        log.log(level, "%s to %s: %s %s", job.id, address, names, state, extra=fields)
+def log_replies(job: Job, address: str, replies: Mapping[str, Reply]) -> None:
+    """One line for each outcome. `replies` is by the objects' names."""
+    states = {str(reply): reply.state for reply in replies.values()}
+    for words, names in by_state(replies).items():
+        fields = {"event": "delivery", "job": job.id, "destination": address, "status": states[words]}
+        level = logging.INFO if states[words] in (DeliveryState.STORED, DeliveryState.COMMITTED) else logging.WARNING
+        log.log(level, "%s to %s: %s %s", job.id, address, names, words, extra=fields)
 
 
-def state_of(status: int | None, failed: bool = False) -> str:
-    """For a C-STORE status or a STOW-RS failure reason. Any failure may pass, so only a class is refused for good."""
+def reply_for(status: int | None, failed: bool = False) -> Reply:
+    """For a C-STORE status, or a STOW-RS Failure Reason if `failed`. Only a class is refused for good."""
     if status is None:
         return SILENT
-    success_or_warning = status in (0x0000, 0x0001, 0x0107, 0x0116) or status >> 12 == 0xB
-    if status == DUPLICATE or (success_or_warning and not failed):
+    accepted = not failed and code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING)
+    if accepted or status in (DUPLICATE, ALREADY_STORED):
         return STORED
-    return REFUSED if status == CLASS_NOT_SUPPORTED else f"waiting: the destination answered 0x{status:04X}"
+    if status == CLASS_NOT_SUPPORTED:
+        return REFUSED
+    meaning = "cannot understand it" if status >> 12 == 0xC else _MEANINGS.get(status >> 8, "failed to store it")
+    return waiting(f"the destination {meaning} (0x{status:04X})")

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from angionode import logs
-from angionode.errors import AngionodeError, SetupError
+from angionode.errors import AnalysisError, AngionodeError, SetupError
 from angionode.inputs import Input
 from angionode.results.folder import PluginInfo, write_refusal
 from angionode.runtime.devices import Device, how_it_ended
@@ -145,16 +145,21 @@ class AnalysisProcess:
 
         Raises:
             OSError: The disk failed.
-            AngionodeError: The function raised, crashed or hung.
+            AnalysisError: The function had a bug, crashed or hung.
         """
         try:
             return self._ask(function, *arguments)
         except _Fatal as error:
-            raise AngionodeError(f"it {error}") from None
+            raise AnalysisError(f"it {error}") from None
 
-    def close(self) -> None:
+    def kill(self) -> None:
+        """End the process for good, without waiting for a thread that is using it."""
         self._closed = True
         self.process.kill()
+        self.process.wait()
+
+    def close(self) -> None:
+        self.kill()
         with self._lock:
             self._stop()
 
@@ -199,6 +204,6 @@ def serve(descriptor: int) -> None:
                 reply = (pipeline.analyse if function is None else function)(*arguments)
             except Exception as error:
                 plain = isinstance(error, OSError | AngionodeError)
-                reply = disk_failure(error) or (error if plain else AngionodeError(logs.describe_bug(error)))
+                reply = disk_failure(error) or (error if plain else AnalysisError(logs.describe_bug(error)))
             signal.setitimer(signal.ITIMER_REAL, 0)
             connection.send(reply)

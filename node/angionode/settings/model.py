@@ -51,10 +51,14 @@ class Settings(BaseSettings):
     http_user: str = "angionode"
     """The user name that goes with `http_password`"""
     http_password: Annotated[SecretStr, Field(min_length=12)] | None = None
-    """At least 12 characters; also taken as a bearer token. With none, a node beyond loopback serves only
-    `/healthz` and `/readyz`"""
+    """At least 12 characters; also taken as a bearer token. With none, `angionode link` signs a browser
+    in, and `/metrics` and STOW-RS are served only on loopback"""
     keep_days: Annotated[float, Field(ge=0)] = 7
-    """Days from a run's last delivery, or its skip, to its deletion"""
+    """Days from a run's last delivery, or its skip, to the deletion of its source"""
+    study_quiet_seconds: Annotated[float, Field(ge=0, le=86400)] = 300
+    """A study's summary is made and sent once no run has come for it for so long"""
+    series_quiet_seconds: Annotated[float, Field(ge=0, le=3600)] = 10
+    """Single-frame instances wait until their series has been quiet for so long, and are then joined into runs"""
     min_free_mb: Annotated[int, Field(ge=0)] = 1024
     """With less free disk, senders are answered Out of Resources"""
     time_limit: Annotated[float, Field(gt=0, le=86400)] = TIME_LIMIT

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from angionode.settings.addresses import Peer, service_url
 from angionode.settings.fields import OneOrSeveral, Port, Secret, Table
 
-ObjectKind = Literal["seg", "sr", "key-image"]
+ObjectKind = Literal["seg", "sr", "key-image", "study-sr", "study-image"]
 PeerAddress = Annotated[Peer, PlainValidator(Peer.parse)]
 Patterns = Annotated[list[str], OneOrSeveral, Field(min_length=1)]
 

@@ -1,8 +1,9 @@
 """Which destinations get a run's results."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from pydicom import Dataset
 
@@ -10,7 +11,14 @@ from angionode.dicom.read.header import text, values
 from angionode.settings import Settings
 from angionode.settings.addresses import Peer
 from angionode.settings.routing import Destination, Rule
-from angionode.store.job import WEB_TITLE, Sender
+
+WEB_TITLE = "DICOMWEB"
+"""The AE title that stands for a STOW-RS client."""
+
+
+class Sender(NamedTuple):
+    ae_title: str
+    address: str
 
 
 @dataclass(frozen=True)
@@ -23,8 +31,12 @@ class Route:
 
     @property
     def address(self) -> str:
-        """What receipts and queues are kept under."""
         return str(self.peer or self.destination.url)
+
+    @property
+    def key(self) -> str:
+        """What receipts and queues are kept under: the name, or for a reply the sender's address."""
+        return self.address if self.destination.reply_port else self.name
 
 
 def _fits(candidates: Iterable[str], patterns: Sequence[str]) -> bool:
@@ -44,6 +56,14 @@ class Router:
         self._rules, self._named = settings.rules, settings.destinations
         self._always = [Route(str(peer), Destination(address=peer), peer) for peer in settings.to]
         self.reads_headers = any(rule.match for rule in self._rules)
+        self.description = repr(
+            [
+                [rule.model_dump() for rule in self._rules],
+                [route.address for route in self._always],
+                [(n, d.address, d.url, d.reply_port, d.objects, d.commitment) for n, d in self._named.items()],
+            ]
+        )
+        """All that decides which object is owed to whom."""
 
     def fixed(self) -> list[Route]:
         """Every destination but the replies."""
@@ -71,3 +91,15 @@ class Router:
                 elif sender.ae_title not in ("", WEB_TITLE):
                     replies.append(Route(name, destination, Peer(*sender, destination.reply_port)))
         return list({route.address: route for route in replies + fixed}.values())
+
+    def recognised(self, known: Iterable[tuple[str, str]]) -> list[Route]:
+        """Today's routes for the (name, address) pairs that a job has had. Removed destinations are left out."""
+        found, fixed = [], self.fixed()
+        for name, address in known:
+            destination = self._named.get(name)
+            if destination and destination.reply_port and "://" not in address:
+                peer = replace(Peer.parse(address), port=destination.reply_port)
+                found.append(Route(name, destination, peer))
+            else:
+                found += [r for r in fixed if r.name == name] or [r for r in fixed if r.address == address]
+        return list({route.address: route for route in found}.values())

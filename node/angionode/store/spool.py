@@ -1,10 +1,9 @@
-"""The data folder: the record of every run, its answer and its deliveries. See docs/architecture.md.
+"""The data folder, which is the record of every run, its results and its deliveries. See docs/architecture.md.
 
 Everything appears by an atomic rename after fsync, so a crash at any moment leaves each step whole or absent.
 """
 
 import fcntl
-import itertools
 import json
 import os
 import re
@@ -14,15 +13,20 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from angionode.errors import SetupError
-from angionode.store.job import REFUSED, Job, Sender
+from angionode.store.job import STUDY_PREFIX, Job, RunJob, StudyJob
+from angionode.store.receipts import Receipts
 
-FORMAT = "1"
+FORMAT, MIGRATING = "2", "1 to 2"
+"""Releases that know only format 1 refuse a folder whose migration has begun."""
+JOB_ID = re.compile(rf"({STUDY_PREFIX})?[0-9a-f]{{24}}(-[0-9]{{1,9}})?")
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -30,11 +34,12 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _publish(draft: Path, target: Path) -> None:
+def publish(draft: Path, target: Path) -> None:
+    """Put a file or a folder in its place for good. Raises OSError if a folder with content is there already."""
     for path in (*draft.rglob("*"), draft):
-        _sync(path)
+        sync(path)
     draft.rename(target)
-    _sync(target.parent)
+    sync(target.parent)
 
 
 class Spool:
@@ -42,14 +47,20 @@ class Spool:
 
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
-        self.incoming, self.members, self._runs = (self.root / name for name in ("incoming", "members", "runs"))
-        self.drafts, self.wake = self.incoming, self.root / "wake"
-        if (found := self.read("format")) not in (None, FORMAT):
-            raise SetupError(f"{self.root} is in format {found}, and this release reads format {FORMAT}")
+        self.incoming, self.members = self.root / "incoming", self.root / "members"
+        self.runs, self.studies, self._changed = self.root / "runs", self.root / "studies", self.root / "changed"
+        self.drafts = self.incoming
+        if (found := self.read("format")) not in (None, "1", MIGRATING, FORMAT):
+            raise SetupError(f"{self.root} is in format {found}, and this release reads formats up to {FORMAT}")
 
     def existing(self) -> "Spool":
         if self.read("format") is None:
             raise SetupError(f"{self.root} is not a node's data folder; name it with --data-dir")
+        return self
+
+    def migrated(self) -> "Spool":
+        if self.existing().read("format") != FORMAT:
+            raise SetupError(f"{self.root} is from an earlier release; start `angionode serve` on it first")
         return self
 
     def read(self, name: str) -> str | None:
@@ -58,8 +69,9 @@ class Spool:
 
     def write(self, name: str, line: str) -> None:
         if self.read(name) != line:
-            (draft := self.root / f"{name}.new").write_text(line + "\n")
-            _publish(draft, self.root / name)
+            (draft := self.root / f"{name}.new").touch(0o600)
+            draft.write_text(line + "\n")
+            publish(draft, self.root / name)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -72,97 +84,92 @@ class Spool:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise SetupError(f"another node is using {self.root}") from None
-            folders = (self.incoming, self.members, self._runs)
-            if self.read("format") is None and any(each.exists() and any(each.iterdir()) for each in folders):
+            added, found = [self.studies, self._changed], self.read("format")
+            folders = [self.incoming, self.members, self.runs, *added]
+            if any(each.exists() and any(each.iterdir()) for each in {None: folders, "1": added}.get(found, [])):
                 raise SetupError(f"{self.root} holds another program's files; choose an empty data folder")
-            self.write("format", FORMAT)
+            self.write("format", FORMAT if found in (None, FORMAT) else MIGRATING)
             shutil.rmtree(self.incoming, ignore_errors=True)
             self.write("identity", self.read("identity") or uuid.uuid4().hex)
             for folder in folders:
                 folder.mkdir(exist_ok=True)
                 folder.chmod(0o700)
-            _sync(self.root)
+            sync(self.root)
             yield
-
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self.drafts, ignore_cleanup_errors=True) as scratch:
-            yield Path(scratch) / "draft"
-
-    @contextmanager
-    def _editing(self, job: Job) -> Iterator[None]:
-        with job.source.open("r+b") as lock:  # NFS locks only what is open for writing
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
-
-    def _replace(self, path: Path, value: object) -> None:
-        with self._draft() as draft:
-            draft.write_text(json.dumps(value, indent=1))
-            _publish(draft, path)
 
     def free_mb(self) -> float:
         return shutil.disk_usage(self.root).free / 2**20
 
+    def run(self, job_id: str) -> RunJob:
+        return RunJob(self.runs / job_id)
+
+    def study(self, job_id: str) -> StudyJob:
+        return StudyJob(self.studies / job_id)
+
     def job(self, job_id: str) -> Job:
-        return Job(self._runs / job_id)
+        return self.study(job_id) if job_id.startswith(STUDY_PREFIX) else self.run(job_id)
 
     def find(self, job_id: str) -> Job | None:
         """For an id that comes from outside."""
-        found = re.fullmatch(r"[0-9a-f]{24}(-[0-9]{1,9})?", job_id) and self.job(job_id).source.exists()
-        return self.job(job_id) if found else None
+        return self.job(job_id) if JOB_ID.fullmatch(job_id) and self.job(job_id).folder.exists() else None
 
-    def job_ids(self) -> list[str]:
-        return os.listdir(self._runs)
-
-    def store(self, received: Path, key: str, sender: Sender) -> tuple[Job, bool]:
-        """Take a whole instance in, and say whether it is new. A run that failed may be sent again."""
-        for attempt in itertools.count(1):
-            job = self.job(key if attempt == 1 else f"{key}-{attempt}")
-            if (job.outcome() or ("waiting",))[0] != "failed":
-                break
-        with self._draft() as draft:
-            draft.mkdir()
-            received.rename(draft / job.source.name)
-            (draft / "senders.json").write_text(json.dumps([sender]))
-            try:
-                _publish(draft, job.folder)
-                return job, True
-            except OSError:
-                if not (draft.exists() and job.source.exists()):
-                    raise
-        _sync(self._runs)  # its twin may be in the middle of the same steps
-        with self._editing(job):
-            if sender not in (senders := job.senders()):
-                self._replace(job.folder / "senders.json", [*senders, sender])
-        return job, False
+    def job_ids(self) -> set[str]:
+        """The names of the folders of runs and studies, none of which is opened."""
+        names = (name for folder in (self.runs, self.studies) if folder.exists() for name in os.listdir(folder))
+        return {name for name in names if JOB_ID.fullmatch(name)}
 
     @contextmanager
-    def answering(self, job: Job) -> Iterator[Path]:
-        """A folder to be made and filled, which becomes the job's answer if nothing raises and it has none yet."""
-        with self._draft() as draft:
-            yield draft
-            _publish(draft, job.answer)
+    def draft(self) -> Iterator[Path]:
+        """A free path on the spool's volume. What is not published by the end of the block is removed."""
+        with tempfile.TemporaryDirectory(dir=self.drafts, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch) / "draft"
 
-    def note(self, job: Job, address: str, states: Mapping[str, str]) -> None:
-        with self._editing(job):
-            receipts = job.receipts()
-            merged = {**receipts, address: {**receipts.get(address, {}), **states}}
-            if merged != receipts:
-                self._replace(job.folder / "receipts.json", merged)
+    def save(self, job: Job, name: str, value: object) -> None:
+        """Write or replace one of a job's JSON files."""
+        with self.draft() as draft:
+            draft.write_text(json.dumps(value, indent=1))
+            publish(draft, job.folder / name)
 
-    def offer_again(self, job: Job) -> None:
-        """A destination may have been set up for the class that it refused."""
-        for address, states in job.receipts().items():
-            if refused := [name for name, state in states.items() if state == REFUSED]:
-                self.note(job, address, dict.fromkeys(refused, "waiting: refused before"))
+    def mark(self, job: Job, **changes: Any) -> None:
+        """Set fields of the job's `Marks`."""
+        if (marks := replace(job.marks(), **changes)) != job.marks():
+            self.save(job, "marks.json", asdict(marks))
 
-    def retry(self, job: Job) -> None:
-        """Undo a failure or a refusal, and tell the node. An answer with objects stays: they may have been sent."""
-        with self._editing(job):
-            if (job.outcome() or ("waiting",))[0] == "failed" and not job.objects():
-                self.discard(job.answer)
-        self.offer_again(job)
-        self.wake.touch()
+    def save_receipts(self, job: Job, receipts: Receipts) -> None:
+        self.save(job, "deliveries.json", receipts.to_json())
+
+    def create(self, job: RunJob, source: Path, files: Mapping[str, object]) -> None:
+        """Publish a run's folder, with `source` moved into it beside these JSON files."""
+        with self.draft() as draft:
+            draft.mkdir()
+            source.rename(draft / job.source.name)
+            for name, value in files.items():
+                (draft / name).write_text(json.dumps(value, indent=1))
+            publish(draft, job.folder)
+
+    @contextmanager
+    def locked(self, job: Job) -> Iterator[None]:
+        """Keep every other thread, process and machine from changing the job. Not re-entrant."""
+        with (job.folder / "lock").open("ab") as lock:  # NFS locks only what is open for writing
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @contextmanager
+    def editing(self, job: Job) -> Iterator[None]:
+        """Lock the job, and first leave word that the index must read it again: a crash cannot hide the change."""
+        with self.locked(job):
+            if not (self._changed / job.id).exists():
+                (self._changed / job.id).touch()
+                sync(self._changed)
+            yield
+
+    def changed(self) -> set[str]:
+        """The jobs that have been edited since the index read them."""
+        return set(os.listdir(self._changed)) if self._changed.exists() else set()
+
+    def indexed(self, job_id: str) -> None:
+        """Call it with the job still locked."""
+        (self._changed / job_id).unlink(missing_ok=True)
 
     def discard(self, folder: Path) -> None:
         folder.rename(gone := self.drafts / uuid.uuid4().hex)

@@ -1,30 +1,33 @@
 """The routes."""
 
-from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, CollectorRegistry, generate_latest
 
+from angionode.jobs.delivery import DeliveryTask
 from angionode.net.intake import Intake
 from angionode.settings import Settings
+from angionode.store import actions
 from angionode.store.job import Job
-from angionode.store.spool import Spool
-from angionode.store.status import StatusReader
+from angionode.store.queries import RunFilter
+from angionode.store.store import Store
 from angionode.web import page
-from angionode.web.gauges import SpoolMetrics
+from angionode.web.gauges import StoreMetrics
 from angionode.web.guard import HEADERS, Guard
+from angionode.web.link import secret_of
 from angionode.web.stow import store_instances
 
 
-def make_app(
-    settings: Settings, spool: Spool, statuses: StatusReader, intake: Intake, away: Mapping[str, str]
-) -> FastAPI:
-    app, guard = FastAPI(openapi_url=None), Guard(settings)
+def make_app(settings: Settings, store: Store, intake: Intake, deliveries: DeliveryTask) -> FastAPI:
+    spool = store.spool
+    app, guard = FastAPI(openapi_url=None), Guard(settings, secret_of(spool))
     guarded = APIRouter(dependencies=[Depends(guard.user)])
+    for_programs = APIRouter(dependencies=[Depends(guard.program)])
+    app.get("/sign-in")(guard.sign_in)
     gauges = CollectorRegistry()
-    gauges.register(SpoolMetrics(spool, statuses))
+    gauges.register(StoreMetrics(store))
 
     def hindrance() -> str | None:
         if intake.draining:
@@ -44,13 +47,13 @@ def make_app(
     async def readyz() -> Response:
         return PlainTextResponse(why, 503) if (why := hindrance()) else Response()
 
-    @guarded.get("/metrics")
+    @for_programs.get("/metrics")
     def scrape() -> Response:
         return Response(generate_latest(REGISTRY) + generate_latest(gauges), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @guarded.get("/")
-    def status(show: page.Filter = "all", skip: Annotated[int, Query(ge=0)] = 0) -> Response:
-        return HTMLResponse(page.render(settings, spool, statuses, away, hindrance(), show, skip), headers=HEADERS)
+    def status(show: RunFilter = "all", skip: Annotated[int, Query(ge=0)] = 0) -> Response:
+        return HTMLResponse(page.render(settings, store, intake, deliveries, hindrance(), show, skip), headers=HEADERS)
 
     @guarded.get("/style.css")
     def style() -> Response:
@@ -58,19 +61,27 @@ def make_app(
 
     @guarded.get("/runs/{job_id}/overlay.png")
     def overlay(job_id: str) -> Response:
-        if not (path := find(job_id).answer / "overlay.png").exists():
+        if not (path := page.picture(find(job_id))):
             raise HTTPException(404, "this run has no overlay")
         return FileResponse(path, headers=HEADERS)
 
     @guarded.post("/runs/{job_id}/retry")
     def retry(job_id: str) -> Response:
-        spool.retry(find(job_id))
+        actions.retry(spool, job := find(job_id))
+        store.refresh(job)
         return RedirectResponse(f"../../#run-{job_id}", 303)
 
-    @guarded.post("/dicom-web/studies", dependencies=[Depends(guard.sender)])
-    @guarded.post("/dicom-web/studies/{study}", dependencies=[Depends(guard.sender)])
+    @guarded.post("/runs/{job_id}/dismiss")
+    def dismiss(job_id: str) -> Response:
+        actions.dismiss(spool, store.status(job := find(job_id)))
+        store.refresh(job)
+        return RedirectResponse(f"../../#run-{job_id}", 303)
+
+    @for_programs.post("/dicom-web/studies", dependencies=[Depends(guard.sender)])
+    @for_programs.post("/dicom-web/studies/{study}", dependencies=[Depends(guard.sender)])
     async def stow(request: Request, study: str | None = None) -> Response:
         return await store_instances(request, intake, study)
 
     app.include_router(guarded)
+    app.include_router(for_programs)
     return app

@@ -16,7 +16,7 @@ from angionode.errors import InputError
 from angionode.net.intake import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Intake, Verdict
 from angionode.net.listener import IDLE_SECONDS
 from angionode.store.arrival import Arrival
-from angionode.store.job import WEB_TITLE, Sender
+from angionode.store.routing import WEB_TITLE, Sender
 from angionode.web.guard import client_address
 
 MOST_PARTS = 10_000

@@ -31,7 +31,7 @@ def test_classes_syntaxes_and_statuses():
     returned = [intake.SUCCESS, intake.OUT_OF_RESOURCES, intake.CANNOT_UNDERSTAND]
     assert [int(status, 16) for status, *_ in table("Statuses returned")] == returned
     for statuses, _, state in table("Statuses received"):
-        assert {states.state_of(int(each, 16)).partition(":")[0] for each in statuses.split(", ")} == {state}
+        assert {states.reply_for(int(each, 16)).state for each in statuses.split(", ")} == {state}
 
 
 def test_a_node_does_as_the_manual_says(tiny, start_node, make_pacs):
@@ -56,7 +56,7 @@ def test_a_node_does_as_the_manual_says(tiny, start_node, make_pacs):
     wait_for(lambda: " stored" in node.log)
     proposed = [number for _, number in table("Transfer syntaxes proposed")]
     contexts = {each.abstract_syntax: each.transfer_syntax for each in requests[0].presentation_context_definition_list}
-    assert contexts == dict.fromkeys(dimse.CLASSES.values(), proposed)
+    assert contexts == dict.fromkeys([*dimse.CLASSES.values(), dimse.VERIFICATION], proposed)
     assert not any(element.is_private for each in pacs.received for element in each.iterall())
 
     exported = set(re.findall(r"# TYPE (angionode_\w+)", node.http("GET", "/metrics").data.decode()))

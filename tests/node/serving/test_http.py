@@ -1,5 +1,7 @@
 import base64
 import json
+import os
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import BytesIO
@@ -12,8 +14,17 @@ from angionode.net import stow
 from angionode.net.states import AwayError
 from angionode.settings import Settings
 from angionode.store.routing import Router
-from tests.support.files import save, small_frames, xa
-from tests.support.network import PASSWORD, NodeProcess, multipart, search_path, store, wait_for
+from tests.support.files import PATIENT_ID, save, small_frames, xa
+from tests.support.network import (
+    ANGIONODE,
+    PASSWORD,
+    NodeProcess,
+    assert_private,
+    multipart,
+    search_path,
+    store,
+    wait_for,
+)
 
 STUDIES = "/dicom-web/studies"
 
@@ -96,18 +107,52 @@ def test_a_body_may_have_a_preamble(node, opening):
 )
 def test_actions_come_only_from_the_page_itself(node, headers, status):
     assert post(node, xa(), **headers).status == status
-    assert node.http("POST", f"/runs/{'0' * 24}/retry", **headers).status == (404 if status == 200 else 403)
+    assert node.http("POST", f"/runs/{'0' * 24}/retry", **headers).status == (401 if status == 200 else 403)
 
 
 @pytest.mark.parametrize(
     ("host", "status"), [("rebound.example", 403), ("127.0.0.1.rebound.example", 403), ("[::1]:8080", 200)]
 )
-def test_the_page_answers_only_to_its_own_name(node, host, status):
-    assert node.http("GET", "/", Host=host).status == status
+def test_without_a_sign_in_it_answers_only_to_its_own_name(node, host, status):
+    assert node.http("GET", "/metrics", Host=host).status == status
+
+
+def test_patient_data_needs_a_sign_in(node):
+    post(node, xa())
+    job, link = node.jobs()[-1], node.run("link").stdout.strip()
+    wait_for(job.outcome)
+    secret = node.spool.read("secret")
+    for path in ("/", f"/runs/{job.id}/overlay.png"):
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "angionode=\xe9"}):
+            response = node.http("GET", path, **headers)
+            assert response.status == 401
+            assert_private(response.data.decode())
+    assert [node.http("GET", f"/sign-in{query}").status for query in ("", "?secret=", "?secret=%C3%A9")] == [403] * 3
+    cookie = node.http("GET", link.removeprefix(node.url)).headers["Set-Cookie"]
+    assert "HttpOnly" in cookie
+    assert PATIENT_ID in node.http("GET", "/", Cookie=cookie.partition(";")[0]).data.decode()
+    assert node.signed_in("POST", f"/runs/{job.id}/retry", Origin="http://127.0.0.1:1").status == 403
+    assert secret in link
+    assert secret not in node.log + cookie
+    assert not any((node.spool.root / name).stat().st_mode & 0o077 for name in ("secret", "link", "index.sqlite"))
+
+
+def test_a_terminal_is_offered_the_link(tiny, tmp_path):
+    ours, theirs = os.openpty()
+    command = [*ANGIONODE, "serve", "--port=0", "--http-port=0", f"--data-dir={tmp_path}/data"]
+    environment = os.environ | {"ANGIONODE_PLUGINS": "tiny"}
+    with subprocess.Popen(command, stdout=theirs, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        os.close(theirs)
+        with open(ours) as terminal:
+            shown = terminal.readline()
+            process.kill()
+        secret = (tmp_path / "data" / "secret").read_text().strip()
+        assert f"/sign-in?secret={secret}" in shown
+        assert secret not in process.stderr.read()
 
 
 def test_a_job_id_is_no_path(node):
-    assert node.http("GET", "/runs/%2E%2E/overlay.png").status == 404
+    assert node.signed_in("GET", "/runs/%2E%2E/overlay.png").status == 404
 
 
 def test_the_log_is_json(node):
@@ -157,6 +202,7 @@ def test_beyond_loopback_there_is_only_health_without_a_password(tiny, namespace
         (409, '{"00081198": {"Value": [{"00081197": {"Value": [273]}}]}}', "stored"),
         (409, '{"00081198": {"Value": [{"00081197": {"Value": [0]}}]}}', "waiting"),
         (409, '{"00081198": {"Value": [{"00081197": {"Value": [42752]}}]}}', "waiting"),
+        (409, '{"00081198": {"Value": [{"00081197": {"Value": [45070]}}]}}', "stored"),
         (500, "", "waiting"),
         (307, "", "away"),
         (503, "", "away"),
@@ -177,7 +223,8 @@ def test_what_a_server_answers(tmp_path, status, body, state):
         threading.Thread(target=server.handle_request, daemon=True).start()
         settings = Settings(destinations={"web": {"url": f"http://127.0.0.1:{server.server_port}"}})
         try:
-            found = stow.send({"sr": save(run, tmp_path / "sr.dcm")}, Router(settings).fixed()[0], settings)["sr"]
+            (reply,) = stow.send([save(run, tmp_path / "sr.dcm")], Router(settings).fixed()[0], settings)
+            found = reply.state
         except AwayError:
             found = "away"
-    assert found.partition(":")[0] == state
+    assert found == state

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from pydicom import dcmread, uid
-from pynetdicom import evt
+from pynetdicom import AE, build_role, evt
 from pynetdicom.sop_class import Verification
 
+from angionode.net.dimse import COMMITMENT
 from tests.support.files import save, small_frames, with_malformed_item, xa
 from tests.support.network import NodeProcess, Pacs, associate, multipart, search_path, store, wait_for
 
@@ -75,11 +76,26 @@ def test_a_lossless_syntax_is_chosen_where_one_is_offered(node, offered, chosen)
     association.release()
 
 
+def test_a_pacs_gets_the_scp_role_for_its_commitment_report(node):
+    entity = AE("CATHLAB")
+    entity.add_requested_context(COMMITMENT)
+    association = entity.associate(
+        "127.0.0.1", node.port, ae_title="ANGIONODE", ext_neg=[build_role(COMMITMENT, scp_role=True)]
+    )
+    role = association.acceptor.role_selection[COMMITMENT]
+    assert (role.scu_role, role.scp_role, association.accepted_contexts[0].as_scp) == (False, True, True)
+    association.release()
+
+
 def test_other_classes_are_acknowledged_and_dropped(node):
     before = len(node.jobs())
     classes = uid.CTImageStorage, uid.XRayRadiationDoseSRStorage, uid.SegmentationStorage, "1.3.12.2.1107.5.9.1"
     assert [r.Status for r in store(node.port, *(xa(SOPClassUID=each) for each in classes))] == [0] * 4
     assert len(node.jobs()) == before
+    assert 'angionode_dropped_total{kind="CT Image Storage"} 1.0' in node.http("GET", "/metrics").data.decode()
+    assert "CT Image Storage (1)" in node.signed_in("GET", "/").data.decode()
+    assert store(node.port, xa(SOPClassUID=uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage, Modality="XA"))
+    assert wait_for(node.jobs()[before].outcome) == ("analyzed", None)
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLosslessSV1])
@@ -120,14 +136,17 @@ def test_thirty_senders_at_once_and_500_mb(node, pacs, tmp_path):
         assert [each[0].Status for each in pool.map(lambda run: store(node.port, run), [large, *runs])] == [0] * 30
     wait_for(lambda: all(len(pacs.answers(run)) == 3 for run in runs))
     (stored,) = [job.source for job in node.jobs() if job.source.stat().st_size > 500 * 2**20]
-    assert wait_for(node.spool.job(stored.parent.name).outcome) == ("skipped", "nothing is dark")
+    assert wait_for(node.spool.run(stored.parent.name).outcome) == ("skipped", "nothing is dark")
     node.spool.discard(stored.parent)
     large.unlink()
 
 
 def test_a_nearly_full_disk_leaves_the_run_with_its_sender(tiny, start_node):
     node = start_node(plugins="tiny", min_free_mb=10**12)
-    assert [response.Status for response in store(node.port, xa(), xa(SOPClassUID=uid.CTImageStorage))] == [0xA700, 0]
+    assert [response.Status for response in store(node.port, xa(), xa(SOPClassUID=uid.XRayRadiationDoseSRStorage))] == [
+        0xA700,
+        0,
+    ]
     body, kind = multipart(xa())
     assert node.http("POST", "/dicom-web/studies", body, Content_Type=kind).status == 503
     assert (node.http("GET", "/healthz").status, node.http("GET", "/readyz").status) == (200, 503)

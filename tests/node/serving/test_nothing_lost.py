@@ -114,8 +114,9 @@ def test_the_pacs_is_down_across_a_restart_and_an_upgrade_of_the_model(start_nod
 
 
 def test_a_short_soak(namespace):
-    """Random kills, outages of the PACS and a full disk. benchmarks/soak.py fails on any run lost or answered twice."""
-    command = [*namespace.prefix, sys.executable, "-m", "benchmarks.soak", "--plugin=tiny", "--runs=60", "--kills=3"]
+    """Kills, outages, refusals, aborts, corrections and a full disk. It fails on any run lost, misfiled or doubled."""
+    command = [*namespace.prefix, sys.executable, "-m", "benchmarks.soak", "--plugin=summing", "--runs=60", "--kills=3"]
     report = subprocess.run(command, cwd=Path(__file__).parents[3], stdout=subprocess.PIPE, text=True, timeout=300)
     assert report.returncode == 0, report.stdout
-    assert "60 of 60 acknowledged runs answered under one set of UIDs" in report.stdout
+    assert "60 of 60 acknowledged runs answered once, under their last patient" in report.stdout
+    assert "60 studies summarised" in report.stdout

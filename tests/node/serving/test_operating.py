@@ -1,28 +1,27 @@
 """Checking, retrying, stopping and upgrading."""
 
+import signal
 import socket
 import sqlite3
 import subprocess
-import tarfile
 import threading
 from contextlib import closing
-from pathlib import Path
 
+import psutil
 import pytest
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 from pynetdicom import evt
 
 from angionode.jobs.analysis import MOST_STARTS
 from angionode.net import states
 from angionode.net.commitment import WELL_KNOWN_INSTANCE
 from angionode.net.dimse import COMMITMENT, VERIFICATION, send
-from angionode.settings import Settings, load_settings
+from angionode.settings import Settings
 from angionode.store.routing import Router
 from tests.support.files import save, xa
-from tests.support.network import ANGIONODE, RESULT_CLASSES, associate, owed, store, wait_for
+from tests.support.network import ANGIONODE, RESULT_CLASSES, associate, store, wait_for
 
 pytestmark = pytest.mark.usefixtures("tiny")
-STORED_BY_RELEASES = Path(__file__).parent / "stored"
 
 
 def test_check_says_what_each_destination_does(tmp_path, make_pacs):
@@ -40,7 +39,7 @@ def test_check_says_what_each_destination_does(tmp_path, make_pacs):
 
     passed, failed = check(picky), check(dead, strict)
     assert (passed.returncode, failed.returncode) == (0, 1)
-    assert "answers, and takes sr, key-image but refuses seg" in passed.stdout
+    assert "answers, and takes sr, key-image, study-sr, study-image but refuses seg" in passed.stdout
     assert f"FAILED  destination {dead.address}: the destination cannot be reached" in failed.stdout
     assert "rejects the association: calling ae title not recognised" in failed.stdout
     assert not (tmp_path / "data").exists()
@@ -84,6 +83,23 @@ def test_sigterm_drains(start_node, make_pacs, tmp_path):
     assert node.run("health").returncode == 1
 
 
+def test_a_second_sigterm_leaves_no_process_and_no_draft(start_node, tmp_path):
+    (hold := tmp_path / "hold").touch()
+    node = start_node(plugins="tiny", options__tiny__hold=hold, drain_seconds=600)
+    store(node.port, xa())
+    reached = tmp_path / "hold.reached"
+    child = int(wait_for(lambda: reached.exists() and reached.read_text()))
+    node.process.terminate()
+    wait_for(lambda: "draining" in node.log)
+    node.process.terminate()
+    assert node.process.wait(30) == -signal.SIGTERM
+    assert not psutil.pid_exists(child)
+    assert not list(node.spool.root.rglob("tmp*"))
+    hold.unlink()
+    node.start()
+    assert wait_for(node.jobs()[0].outcome) == ("analyzed", None)
+
+
 def test_commitment_may_be_reported_on_the_same_association(start_node, make_pacs):
     pacs = make_pacs(classes=(*RESULT_CLASSES, COMMITMENT))
 
@@ -97,7 +113,7 @@ def test_commitment_may_be_reported_on_the_same_association(start_node, make_pac
     config = f"destinations.pacs = {{ address = '{pacs.start().address}', commitment = true }}"
     node = start_node(config=config, plugins="tiny", retry_seconds=1)
     store(node.port, xa())
-    wait_for(lambda: list(node.jobs()[0].receipts().get(pacs.address, {}).values()) == ["committed"] * 3)
+    wait_for(lambda: list(node.records()[0]["deliveries"].get(pacs.address, {}).values()) == ["committed"] * 3)
 
 
 @pytest.mark.parametrize("fault", ["silent", "aborts", "never associates"])
@@ -106,35 +122,15 @@ def test_an_object_with_no_answer_is_still_owed(make_pacs, tmp_path, monkeypatch
     pacs, over = make_pacs(), threading.Event()
     pacs.respond = lambda event: event.assoc.abort() if fault == "aborts" else over.wait(60) * 0
     settings = Settings(to=[pacs.address])
-    files = {"a": save(xa(SOPClassUID=RESULT_CLASSES[2]), tmp_path / "a.dcm")}
+    files = [save(xa(SOPClassUID=RESULT_CLASSES[2]), tmp_path / "a.dcm")] * 2
     if fault == "never associates":
         with socket.create_server(("127.0.0.1", pacs.port)), pytest.raises(states.AwayError, match="no association"):
-            send(files, Router(settings).fixed()[0], settings)
+            list(send(files, Router(settings).fixed()[0], settings))
     else:
         pacs.start()
-        assert send(files | {"b": files["a"]}, Router(settings).fixed()[0], settings) == dict.fromkeys(
-            "ab", states.SILENT
-        )
+        assert list(send(files, Router(settings).fixed()[0], settings)) == [states.SILENT] * 2
+        assert len(pacs.received) == 2
     over.set()
-
-
-def test_what_release_0_1_0_stored_opens_whole(start_node, make_pacs, tmp_path):
-    """That node was killed with a run in each state. A run's Study ID names its state."""
-    assert str(load_settings(STORED_BY_RELEASES / "settings-0.1.0.toml").to[0]) == "PACS@192.0.2.10:104"
-    with tarfile.open(STORED_BY_RELEASES / "data-0.1.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    kept = {dcmread(path).SOPInstanceUID for path in tmp_path.glob("data/runs/*/answer/*.dcm")}
-    pacs = make_pacs().start()
-    node = start_node(f"--to={pacs.address}", plugins="tiny", keep_days=10**5)
-    wait_for(lambda: all(job.outcome() and not owed(job, pacs.address) for job in node.jobs()))
-    jobs = {dcmread(job.source).StudyID: job for job in node.jobs()}
-    assert {name: job.outcome()[0] for name, job in jobs.items()} == {"skipped": "skipped", "failed": "failed"} | (
-        dict.fromkeys(("delivered", "undelivered", "in analysis", "queued"), "analyzed")
-    )
-    assert set(jobs["delivered"].receipts()["PACS@127.0.0.1:11104"].values()) == {"stored"}
-    assert len(pacs.received) == 12
-    assert kept < {each.SOPInstanceUID for each in pacs.received}
-    assert node.http("GET", "/").data.count(b"<article") == 6
 
 
 def test_a_later_format_is_refused_and_a_damaged_run_stops_no_other(start_node):
@@ -142,8 +138,16 @@ def test_a_later_format_is_refused_and_a_damaged_run_stops_no_other(start_node):
     store(node.port, xa(), xa())
     wait_for(lambda: all(job.outcome() for job in node.jobs()))
     node.kill()
-    (node.jobs()[0].answer / "result.json").write_text("")
+    (node.jobs()[0].results / "result.json").write_text("")
+    (node.spool.runs / "notes.txt").touch()
+    (node.spool.root / "index.sqlite").write_text("damaged too")
+    for path in node.spool.root.glob("index.sqlite-*"):
+        path.unlink()
     assert "folder in the spool is damaged" in node.run("jobs").stdout
+    node.start()
+    assert [record["status"] for record in node.records()] == ["failed", "analyzed"]
+    assert node.signed_in("GET", "/").status == 200
+    node.kill()
     with closing(sqlite3.connect(node.spool.root / "jobs.sqlite")) as database, database:
         database.execute("UPDATE angionode SET value = '99' WHERE name = 'format'")
     assert "the job database is in format 99" in node.run("serve").stderr

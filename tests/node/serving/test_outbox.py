@@ -47,13 +47,13 @@ def test_waiting_results_follow_a_corrected_destination_and_then_expire(start_no
     node = start_node(f"--to={make_pacs().address}", plugins="tiny", keep_days=0)
     run = xa()
     store(node.port, run, xa(BodyPartExamined="RAISE"))
-    job, failed = node.jobs()
-    wait_for(lambda: failed.outcome() and job.receipts())
+    _, failed = node.jobs()
+    wait_for(lambda: failed.outcome() and "cannot be reached" in node.log)
     node.kill()
     pacs = make_pacs().start()
     node.command[-1] = f"--to={pacs.address}"
     node.start()
-    wait_for(lambda: not owed(job, pacs.address))
+    wait_for(lambda: node.records()[0]["deliveries"].get(pacs.address, {}).get("seg.dcm") == "stored")
     assert len(pacs.answers(run)) == 3
     node.kill()
     node.start()

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from angionode.settings import Settings
-from angionode.store.job import Sender
-from angionode.store.routing import Router
+from angionode.store.routing import Router, Sender
 from tests.support.files import item, xa
 from tests.support.network import store, wait_for
 

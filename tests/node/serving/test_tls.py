@@ -70,7 +70,7 @@ def test_a_destination_is_verified(make_pacs, certificates, shown, identity, nam
 def test_a_verified_destination_answers(make_pacs, certificates):
     pacs = make_pacs().start(context(certificates, "pacs", server=True))
     found = echoed(certificates, address=pacs.address, tls=True, server_name="localhost")
-    assert found == "answers, and takes seg, sr, key-image"
+    assert found == "answers, and takes seg, sr, key-image, study-sr, study-image"
 
 
 @pytest.mark.parametrize(

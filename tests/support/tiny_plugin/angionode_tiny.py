@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from angionode.plugin import Code, Findings, Measurement, Observation, Plugin, Region, Skip
+from angionode.plugin import Code, Findings, Measurement, Observation, Plugin, Region, SavedResult, Skip, StudyFindings
 
 DARK = Code("1", "99TINY", "Dark pixels")
 AREA = Code("42798000", "SCT", "Area")
@@ -48,3 +48,37 @@ class Tiny(Plugin):
         dark = int(mask.sum())
         picture = np.dstack([mask * np.uint8(255)] * 3)
         return Findings(index, DARK, (region,), observations, picture, {"dark": dark}, {}, (f"{dark} dark pixels",))
+
+
+class Count(SavedResult):
+    shape: tuple[int, int]
+    dark: int
+
+
+class Summing(Tiny):
+    """The same, with a saved result that a reader can correct, and a summary that adds the runs up."""
+
+    result_type = Count
+
+    def analyze(self, run):
+        found = super().analyze(run)
+        return found if isinstance(found, Skip) else Count(shape=run.shape, dark=found.summary["dark"])
+
+    @classmethod
+    def render(cls, result):
+        region = Region("Dark", DARK, np.ones(result.shape, bool), (255, 0, 0))
+        picture, summary = np.zeros((*result.shape, 3), np.uint8), {"worst_percent": result.dark / 10}
+        return Findings(0, DARK, (region,), (Observation("Dark", DARK, region=region),), picture, summary)
+
+    @classmethod
+    def revise(cls, result, run, correction):
+        return result.model_copy(update=correction), "Counted again."
+
+    @classmethod
+    def summarise(cls, runs):
+        if any(run.source.series_number == 13 for run in runs):
+            raise KeyError(runs[0].source.patient_name)
+        counts = {number: run.result.dark for number, run in enumerate(runs) if run.result}
+        observations = tuple(Observation(f"Run {number}", DARK, run=number) for number in counts)
+        statement = f"{sum(counts.values())} dark pixels in {len(counts)} of {len(runs)} runs"
+        return StudyFindings(DARK, observations, np.zeros((64, 64, 3), np.uint8), statements=(statement,))
