@@ -18,7 +18,7 @@ from angionode import metrics
 from angionode.jobs.analysis import AnalysisTask
 from angionode.jobs.database import database_fault, database_url
 from angionode.jobs.delivery import DeliveryTask
-from angionode.jobs.queues import ANALYSE, ANNOUNCE, DELIVER, JOIN, SUMMARISE, Queues, Task
+from angionode.jobs.queues import ANALYSE, ANNOUNCE, DELIVER, JOIN, SUMMARISE, Queues, Task, queue_of
 from angionode.jobs.summary import summarise
 from angionode.logs import describe_bug
 from angionode.net.listener import IDLE_SECONDS
@@ -70,8 +70,9 @@ class Dispatcher:
     def running(self) -> Iterator[None]:
         # On a full disk, the job database would not open.
         _surviving(partial(retention.expire, self._store, self._settings.keep_days, EXPIRED_AT_START))
-        tasks = [ANALYSE, ANNOUNCE] if self._settings.database else []  # workers use these queues too
-        with self._queues.running(database_url(self._settings, self._store.spool), tasks):
+        queues = [queue_of(task) for task in (ANALYSE, SUMMARISE, *[ANNOUNCE] * bool(self._settings.database))]
+        queues += [queue_of(DELIVER, route.key) for route in self._store.router.fixed()]
+        with self._queues.running(database_url(self._settings, self._store.spool), queues):
             for loop in (self._keep_scheduling, self._keep_sweeping, self._keep_watch):
                 threading.Thread(target=loop, daemon=True).start()
             try:

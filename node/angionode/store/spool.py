@@ -12,6 +12,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,6 +25,8 @@ from angionode.store.receipts import Receipts
 FORMAT, MIGRATING = "2", "1 to 2"
 """Releases that know only format 1 refuse a folder whose migration has begun."""
 JOB_ID = re.compile(rf"({STUDY_PREFIX})?[0-9a-f]{{24}}(-[0-9]{{1,9}})?")
+SYNCS_AT_ONCE = 16
+"""A file system serves syncs that come together with one commit of its journal."""
 
 
 def sync(path: Path) -> None:
@@ -36,8 +39,10 @@ def sync(path: Path) -> None:
 
 def publish(draft: Path, target: Path) -> None:
     """Put a file or a folder in its place for good. Raises OSError if a folder with content is there already."""
-    for path in (*draft.rglob("*"), draft):
-        sync(path)
+    if inside := list(draft.rglob("*")):
+        with ThreadPoolExecutor(SYNCS_AT_ONCE) as pool:
+            list(pool.map(sync, inside))
+    sync(draft)
     draft.rename(target)
     sync(target.parent)
 
