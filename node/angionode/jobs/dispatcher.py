@@ -65,6 +65,7 @@ class Dispatcher:
         self._queues = Queues(NODE, tasks, settings.retry_seconds, on_end=store.changed.set)
         self._stopping = threading.Event()
         self._listening_since = math.inf
+        self._pause = TICK_SECONDS
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -114,8 +115,10 @@ class Dispatcher:
         if (quiet_since := now - self._settings.series_quiet_seconds) >= self._listening_since:
             for series in queries.quiet_series(index, quiet_since)[:MOST_QUEUED]:
                 self._queues.put(JOIN, series)
-        for study_id in queries.quiet_studies(index, now - self._settings.study_quiet_seconds, MOST_QUEUED):
+        quiet_since = now - self._settings.study_quiet_seconds
+        for study_id in queries.quiet_studies(index, quiet_since, MOST_QUEUED):
             self._queues.put(SUMMARISE, study_id)
+        self._pause = min(TICK_SECONDS, (queries.next_to_be_quiet(index, quiet_since) or math.inf) - quiet_since)
 
     def _keep_scheduling(self) -> None:
         tidied = -math.inf
@@ -124,7 +127,7 @@ class Dispatcher:
             if time.monotonic() - tidied >= self._settings.retry_seconds:
                 _surviving(self._queues.tidy)
                 tidied = time.monotonic()
-            self._store.changed.wait(TICK_SECONDS if _surviving(self._schedule) else self._settings.retry_seconds)
+            self._store.changed.wait(self._pause if _surviving(self._schedule) else self._settings.retry_seconds)
 
     def _keep_watch(self) -> None:
         """Notice what workers and commands have changed, and which workers have died."""
@@ -135,6 +138,7 @@ class Dispatcher:
             self._store.catch_up()
             if self._settings.database:
                 self._queues.take_over(living)
+            self._store.spool.save_dropped(self._store.dropped)
 
         wait: float = BEAT_SECONDS
         while not self._stopping.wait(wait):

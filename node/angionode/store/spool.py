@@ -11,6 +11,7 @@ import shutil
 import tempfile
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -101,6 +102,14 @@ class Spool:
                 folder.chmod(0o700)
             sync(self.root)
             yield
+
+    def dropped(self) -> Counter[str]:
+        """How many objects the node has acknowledged and not kept, by their kind."""
+        return Counter(json.loads(self.read("dropped") or "{}"))
+
+    def save_dropped(self, counts: Counter[str]) -> None:
+        if counts:
+            self.write("dropped", json.dumps(dict(counts)))
 
     def free_mb(self) -> float:
         return shutil.disk_usage(self.root).free / 2**20
