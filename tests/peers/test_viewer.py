@@ -37,18 +37,25 @@ CONFIG = {
 }
 
 
-def test_ohif_shows_all_three_objects(namespace, datasets, tmp_path):
+def figures(lesions):
+    return [f"Stenosis: {each['percent_stenosis']:.2f}" for each in lesions if each["percent_stenosis"] is not None]
+
+
+def test_ohif_shows_every_kind_of_object(namespace, datasets, tmp_path):
     viewer = Path(os.environ.get("ANGIONODE_OHIF", "/nonexistent"))
     need(viewer.is_dir(), "ANGIONODE_OHIF does not name a copy of OHIF")
     run = dcmread(datasets / "xa" / "siemens-right-coronary.dcm")
-    run.ImagerPixelSpacing, run.EstimatedRadiographicMagnificationFactor = (
-        [0.35, 0.35],
-        1.4,
-    )  # OHIF's SEG needs a spacing
-    source = save(run, tmp_path / "run.dcm")
-    (result,) = angionode.analyze(source, tmp_path)
+    (sources := tmp_path / "study").mkdir()
+    save(run, sources / "1.dcm")
+    run.SOPInstanceUID, run.SeriesInstanceUID, run.SeriesNumber = "2.25.1", "2.25.2", 2
+    run.ImagerPixelSpacing, run.EstimatedRadiographicMagnificationFactor = [0.35, 0.35], 1.4
+    save(run, sources / "2.dcm")
+    result, calibrated = angionode.analyze(sources, tmp_path / "out")
+    assert (result.data["calibration"], calibrated.data["calibration"]["method"]) == (None, "isocenter")
+    study = json.loads(next(tmp_path.glob("out/studies/*/study.json")).read_text())
     namespace.start_orthanc(tmp_path)
-    for path in (source, *result.folder.glob("*.dcm")):
+    objects = [*result.folder.glob("*.dcm"), calibrated.folder / "seg.dcm", *tmp_path.glob("out/studies/*/*.dcm")]
+    for path in (*sources.iterdir(), *objects):
         assert namespace.get("/instances", f"@{path}")
     (launcher := tmp_path / "chromium").write_text(
         f'#!/bin/sh\nexec {" ".join(namespace.prefix)} {program("chromium")} "$@"'
@@ -64,8 +71,8 @@ def test_ohif_shows_all_three_objects(namespace, datasets, tmp_path):
     flags = "--enable-unsafe-swiftshader", "--use-angle=swiftshader"
     with chromium(*flags, executable=launcher, service_workers="block") as page:
 
-        def show(series):
-            page.get_by_text(f"angionode coronary {series}").first.dblclick(timeout=120_000)
+        def show(series, number=0):
+            page.get_by_text(f"angionode coronary {series}").nth(number).dblclick()
 
         def shows_the_first_segment(name, colour=BY_ID["1"].rgb):
             shot = page.screenshot(path=tmp_path / f"{name}.png", clip={"x": 320, "y": 60, "width": 880, "height": 640})
@@ -77,19 +84,24 @@ def test_ohif_shows_all_three_objects(namespace, datasets, tmp_path):
 
         page.context.route(lambda url: url.startswith("http://127.0.0.1") and "/dicom-web/" not in url, serve)
         page.add_init_script("""localStorage.setItem("shownTours", '["basicViewerTour"]')""")
+        page.set_default_timeout(120_000)
         page.goto(f"http://127.0.0.1:8042/viewer?StudyInstanceUIDs={run.StudyInstanceUID}")
         body, key_frame = page.locator("body"), f"({result.data['key_frames'][0]}/96)"
         expect(body).to_contain_text("/96)", timeout=120_000)
         show("SR")
-        for words in (
-            key_frame,
-            "Research use only. Not",
-            *(f"Stenosis: {e['percent_stenosis']:.2f}" for e in result.data["lesions"]),
-        ):
-            expect(body).to_contain_text(words, timeout=60_000)
+        for words in (key_frame, "Research use only. Not", *figures(result.data["lesions"])):
+            expect(body).to_contain_text(words, timeout=120_000)
         assert not shows_the_first_segment("sr")
         show("key image")
         wait_for(lambda: shows_the_first_segment("key-image", ARTERY_COLOURS[Artery.RCA]))
         show("SEG")
-        expect(body).to_contain_text(key_frame, timeout=60_000)
-        wait_for(lambda: shows_the_first_segment("seg"))
+        expect(body).to_contain_text(key_frame, timeout=120_000)
+        wait_for(lambda: shows_the_first_segment("uncalibrated-seg"))
+        show("study SR")
+        for words in (key_frame, *figures(study["lesions"])):
+            expect(body).to_contain_text(words, timeout=120_000)
+        show("study image")
+        expect(body).to_contain_text("(1/1)", timeout=120_000)
+        show("SEG", 1)
+        expect(body).to_contain_text(key_frame, timeout=120_000)
+        wait_for(lambda: shows_the_first_segment("calibrated-seg"))

@@ -7,6 +7,7 @@ import pytest
 from pydicom import DataElement, dcmread, uid
 from pydicom.valuerep import PersonName
 
+from angionode.dicom.read.header import numbers, values
 from angionode.results.folder import read_results
 from angionode.results.pipeline import Pipeline
 from tests.support.files import DARK_FRAME, save, small_frames, xa
@@ -39,7 +40,9 @@ def test_the_objects_cite_the_frame_and_hold_its_mask(answer, tmp_path, spacing)
         references = source_references(each, run)
         assert {r.ReferencedSOPClassUID for r in references} == {run.SOPClassUID}
         assert {r.get("ReferencedFrameNumber") for r in references} - {None} == {DARK_FRAME + 1}
-    read_back = highdicom.seg.segread(tmp_path / "seg.dcm")
+    if not spacing:  # as docs/results.md advises
+        del seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence
+    read_back = highdicom.seg.Segmentation.from_dataset(seg)
     mask = read_back.get_pixels_by_source_frame(run.SOPInstanceUID, [DARK_FRAME + 1])
     assert np.array_equal(mask.squeeze(), small_frames()[DARK_FRAME] < 100)
     assert seg.SegmentationType == "BINARY"
@@ -88,14 +91,54 @@ def test_dciodvfy_finds_no_error(answer, tmp_path, elements):
     assert [error for name in NAMES for error in dciodvfy_errors(tmp_path / f"{name}.dcm")] == []
 
 
-def test_old_dates_are_rewritten_and_lossiness_is_passed_on(answer):
-    seg, _, key_image = answer(xa(syntax=uid.JPEGBaseline8Bit, StudyDate="1994.10.16", StudyTime="08:30:00"))
+def test_old_dates_are_rewritten(answer):
+    seg = answer(xa(StudyDate="1994.10.16", StudyTime="08:30:00"))[0]
     assert (seg.StudyDate, seg.StudyTime) == ("19941016", "083000")
-    assert seg.LossyImageCompression == key_image.LossyImageCompression == "01"
 
 
 def test_no_spacing_is_invented(answer):
-    assert "PixelSpacing" not in {element.keyword for element in answer(xa())[0].iterall()}
+    seg = answer(xa(ImagerPixelSpacing=[0.3, 0.3]))[0]
+    assert "PixelSpacing" not in {element.keyword for element in seg.iterall()}
+    assert len(seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]), "or OHIF's page goes blank"
+
+
+@pytest.mark.parametrize(
+    ("elements", "ratios", "methods"),
+    [
+        ({"syntax": uid.JPEGBaseline8Bit}, [], ["ISO_10918_1"]),
+        ({"syntax": uid.HTJ2K, "LossyImageCompressionRatio": 8.5}, [8.5], ["ISO_15444_15"]),
+        (
+            {
+                "LossyImageCompression": "01",
+                "LossyImageCompressionRatio": [10, 2.5],
+                "LossyImageCompressionMethod": ["ISO_10918_1", "ISO_15444_1"],
+            },
+            [10, 2.5],
+            ["ISO_10918_1", "ISO_15444_1"],
+        ),
+    ],
+)
+def test_the_sources_lossy_ratio_and_method_are_copied(answer, tmp_path, elements, ratios, methods):
+    seg, _, key_image = answer(xa(**elements))
+    for each in (seg, key_image):
+        assert each.LossyImageCompression == "01"
+        assert numbers(each, "LossyImageCompressionRatio") == ratios
+        assert values(each, "LossyImageCompressionMethod") == methods
+        assert dciodvfy_errors(each.filename) == []
+
+
+@pytest.mark.parametrize(
+    ("elements", "stated"),
+    [
+        ({"BurnedInAnnotation": "NO"}, "YES"),
+        ({"PatientID": "", "BurnedInAnnotation": "NO"}, "NO"),
+        ({"PatientID": "", "BurnedInAnnotation": "YES"}, "YES"),
+        ({"PatientID": ""}, None),
+    ],
+)
+def test_burned_in_annotation_is_truthful(answer, elements, stated):
+    """The strip under the picture has the Patient ID, if there is one."""
+    assert answer(xa(**elements))[2].get("BurnedInAnnotation") == stated
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])

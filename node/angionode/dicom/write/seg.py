@@ -54,13 +54,14 @@ def _frame(number: int, source: Citation) -> Dataset:
 
 
 def _geometry(calibration: Calibration | None) -> Dataset:
-    """OHIF opens no SEG without these two groups, and highdicom reads no spacing without a thickness.
+    """OHIF's page goes blank on a SEG without these two groups, or with an empty one.
 
     With no frame of reference the orientation places nothing, and a projection has no thickness: both are nominal.
+    A run with no calibration gets no Pixel Spacing.
     """
     spacing = calibration and [f"{mm:.6f}" for mm in calibration.mm_per_pixel]
     return item(
-        PixelMeasuresSequence=spacing and item(PixelSpacing=spacing, SliceThickness=1),
+        PixelMeasuresSequence=item(PixelSpacing=spacing, SliceThickness=1),
         PlaneOrientationSequence=item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0]),
     )
 
