@@ -13,6 +13,7 @@ SUFFIXES = {
 }
 """A file that is named like an input is one even if its content says otherwise, so that it fails and is noticed."""
 _PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*")
+_MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide")
 _PICTURE_BRANDS = (b"avif", b"avis", b"mif1", b"heic", b"heix")
 
 
@@ -34,7 +35,7 @@ def sniff(file: File) -> Content:
             return Content("dicom")
         if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return Content("zip")
-        if start[8:12] == b"AVI " or (start[4:8] in (b"ftyp", b"moov", b"mdat") and start[8:12] not in _PICTURE_BRANDS):
+        if start[8:12] == b"AVI " or (start[4:8] in _MP4_BOXES and start[8:12] not in _PICTURE_BRANDS):
             return Content("video")
         from angionode.inputs.pictures import picture_size  # Pillow's formats take a while to load
 

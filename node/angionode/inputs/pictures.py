@@ -16,6 +16,7 @@ from PIL import Image, ImageOps
 from angionode import limits
 from angionode.errors import InputError
 from angionode.files import File, descriptor_path, open_seekable
+from angionode.recent import RecentFrames
 from angionode.run import Run, plausible_rate, sample_indices
 
 # Pillow would run Ghostscript on the first, and only recognises the others.
@@ -170,6 +171,6 @@ def open_pictures(files: Sequence[File]) -> Run:
     """One picture file, with all its frames, as a run; or several stills, in the order given."""
     if len(files) > 1:
         numbered = _NumberedFrames(files)
-        return Run(numbered, numbered.shape)
+        return Run(RecentFrames(numbered), numbered.shape)
     frames = PictureFrames(files[0])
-    return Run(frames, frames.shape, frame_rate=frames.rate)
+    return Run(RecentFrames(frames), frames.shape, frame_rate=frames.rate)

@@ -11,6 +11,7 @@ from angionode import limits
 from angionode.errors import InputError
 from angionode.files import File, descriptor_path, open_seekable, size_of
 from angionode.grid import Grid
+from angionode.recent import RecentFrames
 from angionode.run import Run, plausible_rate
 
 _UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)  # a writer that could not go back to fill them in
@@ -92,4 +93,4 @@ class VideoFrames:
 def open_video(file: File) -> Run:
     """A video as a run. Every frame is decoded once, to count them."""
     frames = VideoFrames(file)
-    return Run(frames, frames.grid.shape, frame_rate=frames.rate, stored_shape=frames.shape)
+    return Run(RecentFrames(frames), frames.grid.shape, frame_rate=frames.rate, stored_shape=frames.shape)

@@ -10,10 +10,11 @@ from angionode import about, limits
 from angionode.dicom.read import geometry, timing
 from angionode.dicom.read.grey import GreyFrames, is_logarithmic
 from angionode.dicom.read.header import frame_level, items, read_header, text
-from angionode.dicom.read.pixels import StoredFrames
+from angionode.dicom.read.pixels import StoredFrames, transfer_syntax
 from angionode.errors import InputError, NotAngiographyError
 from angionode.files import File
 from angionode.grid import Grid
+from angionode.recent import RecentFrames
 from angionode.run import Frames, Run
 
 XA_CLASSES = (uid.XRayAngiographicImageStorage, uid.EnhancedXAImageStorage)
@@ -96,6 +97,8 @@ def open_dicom(files: Sequence[File]) -> Run:
         limits.check("frames", len(files), limits.FRAMES)
         stored = _SeriesFrames(files)
         series = stored.headers
+    if transfer_syntax(header).is_compressed:
+        stored = RecentFrames(stored)
     grid = Grid.for_pixels(first.shape, geometry.pixel_aspect(header))
     frames = GreyFrames(stored, header, grid)
     if not text(header, "PhotometricInterpretation").startswith("MONOCHROME"):

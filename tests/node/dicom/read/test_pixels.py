@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from pydicom import uid
 
+from angionode import recent
+from angionode.dicom.read.codecs import Codec
 from angionode.plugin import InputError, open_run
 from tests.support.files import (
     LOSSLESS,
@@ -179,6 +181,19 @@ def test_a_deflated_run_is_read_in_any_order_and_in_little_memory(path):
     path.write_bytes(path.read_bytes()[:-3000])
     with pytest.raises(InputError, match="truncated"):
         open_run(path)
+
+
+def test_recent_frames_are_decoded_once_and_no_caller_can_change_them(path, monkeypatch):
+    calls, decode = [], Codec.decode
+    monkeypatch.setattr(Codec, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
+    frames = open_run(save(xa(syntax=uid.JPEGLosslessSV1), path)).frames
+    for _ in range(2):
+        assert np.array_equal(list(frames), small_frames())
+        frames[-1][:] = 0
+    assert len(calls) == 5
+    monkeypatch.setattr(recent, "KEPT_BYTES", 2 * frames[0].nbytes)
+    assert np.array_equal([frames[index] for index in (0, 4, 1, 4)], small_frames()[[0, 4, 1, 4]])
+    assert len(calls) == 6
 
 
 def test_dcmtks_own_deflate(path, tmp_path):
