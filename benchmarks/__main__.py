@@ -13,11 +13,11 @@ from pathlib import Path
 import cv2
 
 from angionode import logs
-from benchmarks import receiving, stages, ways_in
+from benchmarks import cohort, receiving, stages, ways_in
 from benchmarks.inputs import Case, Source
 from tests.support.files import save
 
-PARTS = ("stages", "runs", "receiving", "trees")
+PARTS = ("stages", "runs", "cohort", "receiving", "trees")
 
 
 def main(folder):
@@ -37,6 +37,8 @@ def main(folder):
         stages.report(save(source.dataset(ways_in.USUAL), folder / "run.dcm"), source.options, folder, vessels)
     if "runs" in given.only:
         ways_in.report(source, folder, vessels + segments)
+    if "cohort" in given.only:
+        cohort.report(source, folder)
     if "receiving" in given.only:
         receiving.report(folder)
     if "trees" in given.only:

@@ -57,8 +57,7 @@ def _through_a_node(dataset, options, folder, repeats):
         return arrived[-1] - responded
 
     with tempfile.TemporaryDirectory(dir=folder) as own:
-        settings = {"options": json.dumps({"coronary": options}), "series_quiet_seconds": 0}
-        node = NodeProcess(Path(own), f"--to={pacs.address}", **settings)
+        node = NodeProcess(Path(own), f"--to={pacs.address}", options=json.dumps({"coronary": options}))
         try:
             first = answer(by_c_store)
             warm = [float(np.median([answer(send) for _ in range(repeats)])) for send in (by_c_store, by_stow)]
@@ -74,8 +73,12 @@ def report(source, folder, plain):
     def command(*arguments):
         subprocess.run([*ANGIONODE, *arguments], check=True, stdout=subprocess.DEVNULL)
 
+    def analyze(path):
+        command("analyze", path, "--out", tempfile.mkdtemp(dir=folder), *flags)  # a used folder would have the answer
+
     def in_python(path):
-        assert angionode.analyze(path, folder / "out", options={"coronary": source.options})[0].status == "analyzed"
+        out = tempfile.mkdtemp(dir=folder)
+        assert angionode.analyze(path, out, options={"coronary": source.options})[0].status == "analyzed"
 
     rows = []
     for case in CASES:
@@ -87,7 +90,7 @@ def report(source, folder, plain):
             in_python(path)
         seconds += [
             median_seconds(repeats, in_python, path),
-            seconds_of(command, "analyze", path, "--out", folder / "out", *flags),
+            seconds_of(analyze, path),
         ]
         rows.append((str(case), *(f"{each:.2f} ({each / plain:.3f})" for each in seconds), round(megabytes)))
     headings = "Run", "C-STORE, first", "C-STORE", "STOW-RS", "Python, warm", "Command, cold", "Node's peak, MB"
@@ -97,7 +100,7 @@ def report(source, folder, plain):
     middle = "--from", "200,200", "--to", "300,300"
     others = {
         "--help": median_seconds(5, command, "--help"),
-        "analyze, one PNG": median_seconds(3, command, "analyze", still, "--out", folder / "out", *flags),
+        "analyze, one PNG": median_seconds(3, analyze, still),
         "measure, one PNG": median_seconds(3, command, "measure", still, *middle),
     }
     print_table("Cold commands", ("angionode", "Seconds"), [(name, f"{each:.2f}") for name, each in others.items()])

@@ -41,6 +41,21 @@ def tiny(tiny_site, monkeypatch):
 
 
 @pytest.fixture
+def install_plugin(tmp_path, monkeypatch):
+    """Takes a module's source, and its plugins' classes by their names. Only child processes can import it."""
+
+    def install(source, **classes):
+        (metadata := tmp_path / "site" / "my_package-1.dist-info").mkdir(parents=True)
+        (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: my-package\nVersion: 1\n")
+        entries = [f"{name} = my_package:{kind}" for name, kind in classes.items()]
+        (metadata / "entry_points.txt").write_text("\n".join(["[angionode.plugins]", *entries]))
+        (metadata.parent / "my_package.py").write_text(source)
+        monkeypatch.setenv("PYTHONPATH", str(metadata.parent), prepend=os.pathsep)
+
+    return install
+
+
+@pytest.fixture
 def start_node(tmp_path):
     with ExitStack() as stack:
         yield lambda *flags, **variables: stack.enter_context(NodeProcess(tmp_path, *flags, **variables))

@@ -1,19 +1,22 @@
 """`analyze`: files in, folders of results out, with no network."""
 
-import atexit
 import hashlib
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from angionode import about
-from angionode.batch.output import Output, locked, scratch
+from angionode.batch.output import Entry, Output, locked, scratch
 from angionode.batch.studies import runs_by_study, update_study
+from angionode.batch.workers import Workers, workers_for
 from angionode.errors import AngionodeError, SetupError
 from angionode.inputs import Input
 from angionode.inputs.discovery import find_inputs
@@ -39,34 +42,13 @@ class Result:
     reused: bool = False
 
 
-_processes: list[AnalysisProcess] = []
-_lock = threading.Lock()
-os.register_at_fork(after_in_child=_processes.clear)
-
-
-@atexit.register
-def _close_process() -> None:
-    while _processes:
-        _processes.pop().close()
-
-
-@contextmanager
-def _process(setup: ProcessSetup) -> Iterator[AnalysisProcess]:
-    """The models stay loaded from one call to the next."""
-    with _lock:
-        if not _processes or _processes[0].setup != setup:
-            _close_process()
-            _processes.append(AnalysisProcess(setup))
-        yield _processes[0]
-
-
 class _Terminated(BaseException):
     pass
 
 
 @contextmanager
 def _tidy_on_sigterm() -> Iterator[None]:
-    """Stop the analysis process and remove the draft before SIGTERM ends this one. A caller's own handler stays."""
+    """Stop the analysis processes and remove the drafts before SIGTERM ends this one. A caller's own handler stays."""
 
     def unwind(number: int, frame: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -79,7 +61,6 @@ def _tidy_on_sigterm() -> Iterator[None]:
     try:
         yield
     except _Terminated:
-        _close_process()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTERM)
         raise SystemExit(128 + signal.SIGTERM) from None  # a container's first process outlives the signal
@@ -87,18 +68,36 @@ def _tidy_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _analyse(source: Input, output: Output, out: Path, process: AnalysisProcess) -> Result:
-    content, plugins = source.digest(), [(each.name, each.version, each.options) for each in process.plugins]
-    analysis = hashlib.sha256(repr((about.VERSION, plugins)).encode()).hexdigest()[:24]
-    if done := next((each for each in output.earlier(source, content) if each.is_done(analysis)), None):
-        entry = output.moved(done, source)
-    else:
-        with scratch(out) as draft:
-            process.analyse(source, draft)
-            failed = overall(read_results(draft))[0] == "failed"
-            entry = output.add(source, content, None if failed else analysis, draft)
+def _result(source: Input, entry: Entry, reused: bool) -> Result:
     records = read_results(entry.folder)
-    return Result(source.path, entry.folder, *overall(records), records[0], reused=done is not None)
+    return Result(source.path, entry.folder, *overall(records), records[0], reused)
+
+
+def _results(inputs: Sequence[Input], output: Output, workers: Workers, drafts: Path, ahead: int) -> Iterator[Result]:
+    """Each input's result, in order, so that no folder's name depends on which run finished first.
+
+    Up to `ahead` further inputs are under way meanwhile, each in a folder of its own in `drafts`.
+    """
+    plugins = [(each.name, each.version, each.options) for each in workers.plugins]
+    analysis = hashlib.sha256(repr((about.VERSION, plugins)).encode()).hexdigest()[:24]
+
+    def finish(source: Input, content: str, draft: Path, analysed: Future[None]) -> Result:
+        analysed.result()
+        failed = overall(read_results(draft))[0] == "failed"
+        return _result(source, output.add(source, content, None if failed else analysis, draft), reused=False)
+
+    begun: deque[Callable[[], Result]] = deque()
+    for number, source in enumerate(inputs):
+        content, draft = source.digest(), drafts / str(number)
+        if done := next((each for each in output.earlier(source, content) if each.is_done(analysis)), None):
+            begun.append(partial(_result, source, output.moved(done, source), reused=True))
+        else:
+            analysed = workers.submit(AnalysisProcess.analyse, source, draft)
+            begun.append(partial(finish, source, content, draft, analysed))
+        if len(begun) > ahead:
+            yield begun.popleft()()
+    while begun:
+        yield begun.popleft()()
 
 
 def _write_tables(out: Path) -> None:
@@ -107,15 +106,18 @@ def _write_tables(out: Path) -> None:
     write_tables(out)
 
 
-def _summarise(out: Path, call: Callable[..., None]) -> None:
-    """A study that cannot be summarised costs no other study its summary, and raises once the tables are written."""
+def _summarise(out: Path, begin: Callable[..., Callable[[], None]]) -> None:
+    """A study that cannot be summarised costs no other study its summary, and raises once the tables are written.
+
+    `begin` takes a function and its arguments, and returns what finishes that call.
+    """
     faults = []
-    for name, runs in runs_by_study(out).items():
+    for run, finish in [(runs[0], begin(update_study, out, name, runs)) for name, runs in runs_by_study(out).items()]:
         try:
-            call(update_study, out, name, runs)
+            finish()
         except AngionodeError as error:
-            faults.append(f"the study of {runs[0]} has no new summary: {error}")
-    call(_write_tables, out)
+            faults.append(f"the study of {run} has no new summary: {error}")
+    begin(_write_tables, out)()
     if faults:
         raise AngionodeError("; ".join(faults))
 
@@ -123,7 +125,7 @@ def _summarise(out: Path, call: Callable[..., None]) -> None:
 def refresh(out: Path) -> None:
     """Bring the studies' summaries and the tables in `out` up to date, as after a reader has signed. Needs no model."""
     with locked(out):
-        _summarise(out, lambda function, *arguments: function(*arguments))
+        _summarise(out, partial)
 
 
 def analyze(
@@ -134,6 +136,7 @@ def analyze(
     plugins: Sequence[str] | None = None,
     time_limit: float = TIME_LIMIT,
     device: Device = "auto",
+    workers: int | None = None,
     picture_runs: bool = False,
     on_result: Callable[[Result, int], None] | None = None,
     on_passed_over: Callable[[str], None] | None = None,
@@ -149,36 +152,33 @@ def analyze(
         plugins: The plugins to run; by default all that are installed.
         time_limit: Seconds after which one input fails.
         device: "cpu" keeps off the GPU, and "cuda" insists on it.
+        workers: How many runs to analyse at once. By default one, and for a cohort one on each core.
         picture_runs: Whether the numbered pictures of a folder are the frames of one run.
         on_result: Called with each Result as it is ready, and the number of inputs.
         on_passed_over: Called with a sentence that counts the files that were found and are no inputs, if any.
 
     Raises:
         SetupError: A plugin or an option is unknown, a demanded GPU is missing, or `out` cannot be written.
+        AngionodeError: A plugin failed to summarise a study. All else has been written.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     out = Path(out).absolute()
     setup = ProcessSetup(
         plugins and tuple(plugins), {k: dict(v) for k, v in (options or {}).items()}, time_limit, device
     )
-
-    def call(*request: Any) -> None:
-        with _process(setup) as process:
-            process.call(*request)
-
     results = []
     try:
-        with _tidy_on_sigterm(), locked(out):
-            with _process(setup):  # the models load while the inputs are searched for
-                found, output = find_inputs(map(Path, given), out, picture_runs), Output(out)
+        # The models load while the inputs are searched for.
+        with _tidy_on_sigterm(), locked(out), scratch(out) as drafts, Workers(setup) as pool:
+            found = find_inputs(map(Path, given), out, picture_runs)
+            pool.spread(count := workers or workers_for(len(found.inputs), device))
             if on_passed_over and (passed_over := found.summary()):
                 on_passed_over(passed_over)
-            for source in found.inputs:
-                with _process(setup) as process:
-                    results.append(_analyse(source, output, out, process))
+            for result in _results(found.inputs, Output(out, found.inputs), pool, drafts, 4 * count - 3):
+                results.append(result)
                 if on_result:
-                    on_result(results[-1], len(found.inputs))
-            _summarise(out, call)
+                    on_result(result, len(found.inputs))
+            _summarise(out, lambda *call: pool.submit(AnalysisProcess.call, *call).result)
     except OSError as error:
         raise SetupError(f"{error.filename or out}: {error.strerror}") from error
     return results

@@ -1,6 +1,7 @@
 """The folder that `analyze` writes into: which input has which folder, and putting results there."""
 
 import fcntl
+import itertools
 import logging
 import os
 import re
@@ -30,6 +31,11 @@ class Entry:
 
     folder: Path
     record: Record
+
+    @property
+    def input(self) -> Path:
+        """Where the input lay. A zip counts as a folder."""
+        return Path(self.record["input"])
 
     @property
     def content(self) -> str | None:
@@ -107,47 +113,44 @@ def publish(draft: Path, folder: Path, earlier: Iterable[str], last: str) -> Non
         path.replace(target)
 
 
+def _is_there(path: Path) -> bool:
+    """Whether the file exists, or the zip that it lies in."""
+    return os.path.lexists(path) or any(map(os.path.isfile, path.parents))
+
+
 def _safe(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")[:60]
 
 
 class Output:
-    """The inputs' folders in `out`. Hold `locked(out)` while using it."""
+    """The inputs' folders in `out`. Hold `locked(out)` while using it. `inputs` are about to be added."""
 
-    def __init__(self, out: Path) -> None:
-        self._out = out
+    def __init__(self, out: Path, inputs: Iterable[Input] = ()) -> None:
+        self._out, self._inputs = out, {str(each): each for each in inputs}
         self._by_input: dict[str, dict[Path, Entry]] = defaultdict(dict)
-        self._by_content: dict[str | None, dict[Path, Entry]] = defaultdict(dict)
         self._by_parent: dict[Path, dict[Path, Entry]] = defaultdict(dict)
+        self._departed: dict[tuple[str | None, str], dict[Path, Entry]] = defaultdict(dict)
+        """By content and name, the DICOM files that are no longer where they were analysed."""
         self._studies: set[str | None] = set()
         self._next_number: dict[str, int] = {}
         self._video_studies: dict[Path, str] = {}
         for entry in read_entries(out):
             self._remember(entry)
+            if entry.record.get("source") and not _is_there(entry.input):
+                self._departed[entry.content, entry.input.name][entry.folder] = entry
 
     def _remember(self, entry: Entry) -> None:
-        path = entry.record["input"]
-        for table in (self._by_input[path], self._by_content[entry.content], self._by_parent[Path(path).parent]):
-            table[entry.folder] = entry
+        self._by_input[str(entry.input)][entry.folder] = self._by_parent[entry.input.parent][entry.folder] = entry
         self._studies.add(entry.study)
 
     def _forget(self, entry: Entry) -> None:
-        path = entry.record["input"]
-        for table in (self._by_input[path], self._by_content[entry.content], self._by_parent[Path(path).parent]):
-            del table[entry.folder]
+        del self._by_input[str(entry.input)][entry.folder], self._by_parent[entry.input.parent][entry.folder]
+        self._departed[entry.content, entry.input.name].pop(entry.folder, None)
 
     def earlier(self, source: Input, content: str) -> list[Entry]:
         """This same content's results: from this path, or else from a DICOM file of this name that has moved here."""
-        if here := [each for each in self._by_input[str(source)].values() if each.content == content]:
-            return here
-        return [
-            each
-            for each in self._by_content[content].values()
-            if each.record["source"]
-            and Path(each.record["input"]).name == source.path.name
-            and not os.path.lexists(each.record["input"])
-            and not any(map(os.path.isfile, Path(each.record["input"]).parents))  # a zip's member
-        ]
+        here = [each for each in self._by_input[str(source)].values() if each.content == content]
+        return here or list(self._departed[content, source.path.name].values())
 
     def moved(self, entry: Entry, source: Input) -> Entry:
         """Record where an input lies now."""
@@ -170,25 +173,37 @@ class Output:
             if name.lower() not in RESERVED and not os.path.lexists(self._out / name):
                 return self._out / name
 
+    def _is_same_disc(self, videos: list[Entry]) -> bool:
+        """Whether most of these videos still lie where they did. Two discs may share one, such as their maker's."""
+        sound = [each for each in videos if each.record["status"] != "failed"]
+        now = (self._inputs.get(str(each.input)) or Input.of([each.input]) for each in sound)
+        return not sound or 2 * sum(n.digest() == each.content for n, each in zip(now, sound, strict=True)) > len(sound)
+
     def _video_study(self, folder: Path) -> str:
         """The study of the videos in this folder. Another disc at the same path is another study."""
         if folder not in self._video_studies:
-            videos = (each for each in self._by_parent[folder].values() if each.study and not each.record["source"])
-            still_there = (e.study for e in videos if Input.of([Path(e.record["input"])]).digest() == e.content)
+            earlier = defaultdict(list)
+            for each in self._by_parent[folder].values():
+                if each.study and not each.record["source"]:
+                    earlier[each.study].append(each)
+            same = (name for name, videos in earlier.items() if self._is_same_disc(videos))
             stem = _safe(folder.name) or "videos"
-            unused = (stem if n == 1 else f"{stem}-{n}" for n in range(1, len(self._studies) + 2))
-            self._video_studies[folder] = next(still_there, None) or next(n for n in unused if n not in self._studies)
+            names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+            unused = (n for n in names if n not in self._studies and not os.path.lexists(self._out / STUDIES / n))
+            self._video_studies[folder] = next(itertools.chain(same, unused))
         return self._video_studies[folder]
 
-    def _study(self, source: Input, record: Record, replaced: Entry | None) -> str | None:
+    def _study(self, source: Input, content: str, record: Record) -> str | None:
         if record["source"]:
             known = Provenance(**record["source"])
             return f"{_safe(known.patient_id) or 'patient'}_{known.study_key[:12]}"
-        if source.path.suffix.lower() in VIDEO_SUFFIXES or len(source.files) > 1:
-            return (replaced and replaced.study) or self._video_study(source.path.parent)
+        count = record["frame_count"]  # which a file that cannot be opened lacks
+        if count > 1 if count else source.path.suffix.lower() in VIDEO_SUFFIXES or len(source.files) > 1:
+            as_before = next((each.study for each in self.earlier(source, content)), None)
+            return as_before or self._video_study(source.path.parent)
         return None
 
-    def _replaced(self, source: Input, content: str, record: Record) -> Entry | None:
+    def _replaced(self, source: Input, content: str, record: Record, study: str | None) -> Entry | None:
         """The folder that new results go into: the same content's, or that of a failed try at the same instance.
 
         A reader's revisions belong to the result that they were made from, so their folder is never written again.
@@ -196,7 +211,8 @@ class Output:
         failed = [
             each
             for each in self._by_input[str(source)].values()
-            if each.content and each.record["status"] == "failed" and each.record["source"] in (None, record["source"])
+            if each.content and each.record["status"] == "failed" and each.study in (None, study)
+            if each.record["source"] in (None, record["source"])
         ]
         free = (each for each in (*self.earlier(source, content), *failed) if not (each.folder / REVISIONS).exists())
         return next(free, None)
@@ -204,9 +220,9 @@ class Output:
     def add(self, source: Input, content: str, analysis: str | None, draft: Path) -> Entry:
         """Put an input's new results in their place. `analysis` names the models and options; None for a failure."""
         record = read_record(draft)
-        replaced = self._replaced(source, content, record)
+        study = self._study(source, content, record)
+        replaced = self._replaced(source, content, record, study)
         files = sorted(str(path.relative_to(draft)) for path in draft.rglob("*") if path.is_file())
-        study = self._study(source, record, replaced)
         record["batch"] = {"content": content, "analysis": analysis, "study": study, "files": files}
         write_json(draft / RESULT, record)
         entry = Entry(replaced.folder if replaced else self._new_folder(source), record)

@@ -77,7 +77,7 @@ def _setting(assignment: str) -> tuple[str, str, Any]:
 
 @app.command()
 def analyze(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM, PNG, JPEG, AVI, MP4 or folders.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM, pictures, videos, zips or folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder of results for each input.")],
     method: Annotated[str | None, typer.Option(help="The first plugin's method, such as yolo-angio.")] = None,
     assignments: Annotated[
@@ -87,6 +87,10 @@ def analyze(
     picture_runs: Annotated[
         bool, typer.Option("--picture-runs", help="Take a folder of numbered pictures as the frames of one run.")
     ] = False,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Runs at once.", show_default="one on each core, for a cohort"),
+    ] = None,
     config: Config = None,
 ) -> None:
     """Analyse files, with no network. Exits with 1 if any input failed."""
@@ -118,6 +122,7 @@ def analyze(
             plugins=settings.plugins,
             time_limit=settings.time_limit,
             device=settings.device,
+            workers=workers,
             picture_runs=picture_runs,
             on_result=report,
             on_passed_over=passed_over.append,
@@ -201,8 +206,8 @@ def jobs(
     if as_json:
         return print(listing.as_json(rows, patients))
     lines = listing.in_words(rows, patients)
-    if not (studies or retry or dismiss):
-        lines += source.remarks()
+    if not studies and (summaries := source.summaries_for_attention()):
+        lines.append(f"Summaries that need attention: {summaries}. --studies lists them.")
     if len(rows) < count:
         lines.append(f"These are the newest {len(rows)}. --all lists every one.")
     return print(*lines, f"{count} in {settings.data_dir.absolute()}", sep="\n")

@@ -52,6 +52,7 @@ def new_record(
         "status": status,
         "reason": reason,
         "source": None,
+        "frame_count": None,
         "calibration": None,
         "statements": [],
         **plugin.blank_summary,

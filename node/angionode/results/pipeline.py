@@ -94,7 +94,8 @@ class Pipeline:
         """
         try:
             run = open_run(source)
-            known: dict[str, Any] = {"calibration": calibration_record(run.calibration, run)}
+            known: dict[str, Any] = {"frame_count": len(run.frames)}
+            known["calibration"] = calibration_record(run.calibration, run)
             headers = []
             if run.header is not None:
                 from angionode.dicom.identity import header_digest, provenance

@@ -21,11 +21,20 @@ TRIAL = (sys.executable, "-P", "-m", "angionode.runtime.trial")
 TRIAL_SECONDS = 120
 
 wanted: Device = "auto"
+share_of_cores: int | None = None
+"""Set in a process that works beside others."""
 
 
 def usable_cores() -> int:
-    """How many cores this process may run on."""
+    """How many cores this process may use."""
+    if share_of_cores:
+        return share_of_cores
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def has_driver() -> bool:
+    """Whether NVIDIA's driver is loaded. That is quick to tell, and no proof that the GPU works."""
+    return any(map(os.path.exists, DRIVER_FILES))
 
 
 def how_it_ended(code: int) -> str:
@@ -52,7 +61,7 @@ def _cuda_obstacle() -> str | None:
     """Why the GPU cannot be used; None if it can."""
     import onnxruntime
 
-    if not any(map(os.path.exists, DRIVER_FILES)):
+    if not has_driver():
         return NO_GPU
     if CUDA not in onnxruntime.get_available_providers():
         return "this build of ONNX Runtime is for the CPU"

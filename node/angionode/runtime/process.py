@@ -20,20 +20,29 @@ from angionode import logs
 from angionode.errors import AnalysisError, AngionodeError, SetupError
 from angionode.inputs import Input
 from angionode.results.folder import PluginInfo, write_refusal
+from angionode.runtime import devices
 from angionode.runtime.devices import Device, how_it_ended
 
 ATTEMPTS = 3
 TIME_LIMIT = 300
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class ProcessSetup:
+    """What a process loads, and its limits. `warm` runs each network once first; `threads` is None for all cores."""
+
     plugins: Sequence[str] | None = None
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     time_limit: float = TIME_LIMIT
     device: Device = "auto"
     warm: bool = False
+    threads: int | None = None
+
+    def seconds_for(self, function: Callable[..., Any] | None) -> float:
+        """The time limit of a request. A short one for runs must not cost a study its summary."""
+        return self.time_limit if function is None else max(self.time_limit, TIME_LIMIT)
 
 
 class _Fatal(Exception):
@@ -52,6 +61,9 @@ class AnalysisProcess:
 
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
+        variables = {"MALLOC_ARENA_MAX": "1", **os.environ}  # glibc would keep each thread's freed memory apart
+        if self.setup.threads:
+            variables |= dict.fromkeys(THREAD_LIMITS, str(self.setup.threads))
         with theirs:
             # A session of its own keeps Ctrl-C for the parent; the worker ends when the socket closes.
             self.process = subprocess.Popen(
@@ -59,7 +71,7 @@ class AnalysisProcess:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
-                env={"MALLOC_ARENA_MAX": "1", **os.environ},  # glibc would keep each thread's freed memory apart
+                env=variables,
             )
         self._connection = Connection(ours.detach())
         self._loading = True
@@ -130,7 +142,7 @@ class AnalysisProcess:
                 if self._closed:
                     raise AngionodeError("the analysis was stopped")
                 if code == -signal.SIGALRM:
-                    raise _Fatal(f"took longer than the limit of {self.setup.time_limit:g} s")
+                    raise _Fatal(f"took longer than the limit of {self.setup.seconds_for(function):g} s")
             raise _Fatal(f"crashed {ATTEMPTS} times ({reply})")
 
     def analyse(self, source: Path | Input, folder: Path, force: bool = False) -> None:
@@ -185,6 +197,7 @@ def serve(descriptor: int) -> None:
     with Connection(descriptor) as connection, _reporting_death(connection):
         setup, logging = connection.recv()
         logs.configure(*logging)
+        devices.share_of_cores = setup.threads
         try:
             pipeline = Pipeline(setup.plugins, setup.options, setup.device)
         except AngionodeError as error:
@@ -199,7 +212,7 @@ def serve(descriptor: int) -> None:
                 gc.enable()
             function, arguments = connection.recv()
             # The alarm's default action ends the process even inside a C library.
-            signal.setitimer(signal.ITIMER_REAL, setup.time_limit)
+            signal.setitimer(signal.ITIMER_REAL, setup.seconds_for(function))
             try:
                 reply = (pipeline.analyse if function is None else function)(*arguments)
             except Exception as error:

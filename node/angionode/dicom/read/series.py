@@ -2,9 +2,6 @@
 
 import hashlib
 import itertools
-import pickle
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -19,6 +16,7 @@ from angionode.dicom.read.pixels import frame_count
 from angionode.dicom.read.timing import seconds_of
 from angionode.errors import InputError
 from angionode.files import File
+from angionode.runtime.child import in_child
 
 F = TypeVar("F", bound=File)
 
@@ -97,17 +95,20 @@ def _continuous(files: Sequence[File]) -> bool:
     return bool(np.median([_detail(pair[0]) @ _detail(pair[1]) for pair in pairs]) >= ALIKE)
 
 
-def _continuous_in_child(files: Sequence[File]) -> bool:
-    """A decoder may crash or hang on a damaged frame, which must not take the caller with it.
+def _each_continuous(stretches: Sequence[Sequence[File]]) -> list[bool]:
+    return list(map(_continuous, stretches))
 
-    If the child fails, the instances count as one run, whose analysis then names the fault.
+
+def _are_runs(stretches: Sequence[Sequence[File]]) -> list[bool]:
+    """Judged in one child process, since a decoder may crash or hang on a damaged frame.
+
+    The stretch that it fails on counts as one run, whose analysis then names the fault.
     """
-    try:
-        command = [sys.executable, "-P", "-m", __name__]
-        child = subprocess.run(command, input=pickle.dumps(files), capture_output=True, timeout=60)
-    except subprocess.TimeoutExpired:
-        return True
-    return child.stdout.strip() != b"False"
+    verdicts = in_child(_each_continuous, stretches, seconds=60 + len(stretches)) if stretches else []
+    if verdicts is None:
+        half = len(stretches) // 2
+        return _are_runs(stretches[:half]) + _are_runs(stretches[half:]) if half else [True]
+    return verdicts
 
 
 def split_into_runs(files: Iterable[F]) -> list[tuple[F, ...]]:
@@ -129,15 +130,9 @@ def split_into_runs(files: Iterable[F]) -> list[tuple[F, ...]]:
         if key := series_key(header):
             identity = text(header, "SOPInstanceUID"), text(header, "InstanceNumber")
             originals[place] = series[key].setdefault(repr(identity), _describe(header, place)).place
-    runs = []
-    for stretch in itertools.chain.from_iterable(_stretches(list(frames.values())) for frames in series.values()):
-        places = [frame.place for frame in stretch]
-        if len(places) >= FEWEST_FRAMES and _continuous_in_child([given[place] for place in places]):
-            runs.append(places)
+    stretches = itertools.chain.from_iterable(_stretches(list(frames.values())) for frames in series.values())
+    long = [[frame.place for frame in stretch] for stretch in stretches if len(stretch) >= FEWEST_FRAMES]
+    runs = list(itertools.compress(long, _are_runs([[given[place] for place in places] for places in long])))
     in_runs = set(itertools.chain(*runs))
     runs += [[place] for place, original in enumerate(originals) if original not in in_runs]
     return [tuple(given[place] for place in run) for run in sorted(runs, key=min)]
-
-
-if __name__ == "__main__":
-    print(_continuous(pickle.load(sys.stdin.buffer)))
