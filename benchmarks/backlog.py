@@ -19,7 +19,8 @@ from angionode.results.folder import read_record
 from angionode.settings import Settings
 from angionode.store.job import STUDY_PREFIX, short_hash
 from angionode.store.receipts import DeliveryState, Receipt
-from benchmarks.timing import print_table, seconds_of
+from angionode_coronary.research.evaluation.tables import print_table
+from benchmarks.timing import seconds_of
 from tests.support.files import xa
 from tests.support.network import NodeProcess, Pacs, owed, store, wait_for
 

@@ -57,7 +57,8 @@ def _through_a_node(dataset, options, folder, repeats):
         return arrived[-1] - responded
 
     with tempfile.TemporaryDirectory(dir=folder) as own:
-        node = NodeProcess(Path(own), f"--to={pacs.address}", options=json.dumps({"coronary": options}))
+        settings = {"options": json.dumps({"coronary": options}), "series_quiet_seconds": 0}
+        node = NodeProcess(Path(own), f"--to={pacs.address}", **settings)
         try:
             first = answer(by_c_store)
             warm = [float(np.median([answer(send) for _ in range(repeats)])) for send in (by_c_store, by_stow)]

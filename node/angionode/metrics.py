@@ -4,7 +4,7 @@ from prometheus_client import Counter, Histogram, disable_created_metrics
 
 disable_created_metrics()
 INSTANCES = Counter("angionode_instances", "Instances offered to the node", ["protocol", "outcome"])
-DROPPED = Counter("angionode_dropped", "Objects that were acknowledged and are no runs", ["kind"])
+DROPPED = Counter("angionode_dropped", "Objects that were acknowledged and not kept", ["kind"])
 REJECTIONS = Counter("angionode_rejections", "Associations and requests that were turned away", ["protocol"])
 ANSWERS = Counter("angionode_answers", "Runs answered, by the node or a worker", ["status"])
 ANSWER_SECONDS = Histogram(

@@ -29,28 +29,28 @@ PresentationContexts = Reports
 """
 
 
-def test_orthanc_routes_a_real_run_and_gets_three_valid_objects(namespace, start_node, datasets, tmp_path):
+def test_orthanc_routes_a_real_run_and_gets_its_objects_and_then_the_summary(namespace, start_node, datasets, tmp_path):
     source = datasets / "xa" / "siemens-right-coronary.dcm"
     config = (COMPOSE / "angionode.toml").read_text().replace("@orthanc:", "@localhost:")
-    node = start_node("--allow=ORTHANC@127.0.0.1", prefix=namespace.prefix, config=config)
+    node = start_node("--allow=ORTHANC@127.0.0.1", prefix=namespace.prefix, config=config, study_quiet_seconds=2)
     assert "detail.onnx runs on the" in node.log
     modalities = {"angionode": ["ANGIONODE", "127.0.0.1", node.port]}
     namespace.start_orthanc(tmp_path, LuaScripts=[str(COMPOSE / "route.lua")], DicomModalities=modalities)
 
     assert namespace.run("storescu", "-xy", "-aec", "ORTHANC", "127.0.0.1", 4242, source).returncode == 0
-    wait_for(lambda: " committed" in node.log)
+    wait_for(lambda: node.log.count(" committed") == 2)
     assert namespace.get("/modalities/angionode/store", namespace.get("/studies").decode())  # all of it, back again
-    assert (node.log.count("dropped an object"), node.log.count("' again"), len(node.jobs())) == (3, 1, 1)
+    assert (node.log.count("dropped an object"), node.log.count("' again"), len(node.jobs())) == (5, 1, 1)
     assert len(json.loads(namespace.get("/studies"))) == 1
-    assert len(json.loads(namespace.get("/series"))) == 4
-    stored = {}
-    for instance in json.loads(namespace.get("/instances")):
+    assert len(json.loads(namespace.get("/series"))) == 6
+    stored, changes = {}, json.loads(namespace.get("/changes"))["Changes"]
+    for instance in (each["ID"] for each in changes if each["ChangeType"] == "NewInstance"):
         data = namespace.get(f"/instances/{instance}/file")
         dataset = dcmread(BytesIO(data))
-        stored[dataset.Modality] = dataset
+        stored[dataset.get("SeriesDescription", "run").removeprefix("angionode coronary ").split(" (")[0]] = dataset
         (tmp_path / "stored.dcm").write_bytes(data)
         assert dataset.Modality == "XA" or dciodvfy_errors(tmp_path / "stored.dcm") == []
-    assert set(stored) == {"XA", "SEG", "SR", "OT"}
+    assert list(stored)[1:] == ["key image", "SR", "SEG", "study image", "study SR"]
 
     seg, run = stored["SEG"], open_run(source)
     cited = seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence[0]

@@ -206,8 +206,8 @@ def jobs(
     if as_json:
         return print(listing.as_json(rows, patients))
     lines = listing.in_words(rows, patients)
-    if not studies and (summaries := source.summaries_for_attention()):
-        lines.append(f"Summaries that need attention: {summaries}. --studies lists them.")
+    if not (studies or retry or dismiss):
+        lines += source.remarks()
     if len(rows) < count:
         lines.append(f"These are the newest {len(rows)}. --all lists every one.")
     return print(*lines, f"{count} in {settings.data_dir.absolute()}", sep="\n")

@@ -72,8 +72,12 @@ class Listing:
         query = f"SELECT {COLUMNS} FROM studies JOIN details USING (id) ORDER BY received DESC LIMIT ?"
         return self._store.index.rows(query, [most])[::-1], self._store.index.value("SELECT count(*) FROM studies")
 
-    def summaries_for_attention(self) -> int:
-        return len(queries.summaries_for_attention(self._store.index))
+    def remarks(self) -> Iterator[str]:
+        """What an operator should know that no run's lines say."""
+        if summaries := queries.summaries_for_attention(self._store.index):
+            yield f"Summaries that need attention: {len(summaries)}. --studies lists them."
+        if dropped := self._store.dropped.most_common():
+            yield f"Acknowledged and dropped: {', '.join(f'{kind} ({count})' for kind, count in dropped)}."
 
 
 def _row(status: JobStatus) -> Row:

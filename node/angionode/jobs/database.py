@@ -1,5 +1,8 @@
 """The job database: where it is, its format version, and the data folder that it belongs to."""
 
+import sqlite3
+from typing import Any
+
 import sqlalchemy as sql
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -18,6 +21,19 @@ def database_url(settings: Settings, spool: Spool) -> str:
     if settings.database is None:
         return f"sqlite:///{spool.root / 'jobs.sqlite'}"
     return "postgresql+psycopg://" + settings.database.get_secret_value().partition("://")[2]
+
+
+class _QuickConnection(sqlite3.Connection):
+    """Its commits do not wait for the disk. A power cut can lose the last tasks, which the index then queues again."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+
+
+def engine_options(url: str) -> dict[str, Any]:
+    """The keywords for SQLAlchemy's engine under the queues."""
+    return {"connect_args": {"factory": _QuickConnection}} if url.startswith("sqlite") else {}
 
 
 def database_fault(error: DBAPIError) -> SetupError:

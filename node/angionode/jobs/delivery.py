@@ -106,14 +106,13 @@ class DeliveryTask:
     def _backoff(self, tries: int) -> float:
         return min(FIRST_WAIT_SECONDS * 2 ** min(tries - 1, 20), self._settings.retry_seconds)
 
-    def _note(
-        self,
-        job: Job,
-        route: Route,
-        objects: Sequence[ResultObject],
-        change: Change,
-    ) -> None:
-        with self._store.editing(job):
+    def _note(self, job: Job, route: Route, objects: Sequence[ResultObject], change: Change) -> None:
+        self._save(job, route, objects, change)
+        self._store.refresh(job)
+
+    def _save(self, job: Job, route: Route, objects: Sequence[ResultObject], change: Change) -> None:
+        """Change the objects' receipts in the spool, without waiting for the index."""
+        with self._store.spool.editing(job):
             receipts = job.receipts()
             known = receipts.of(route)
             receipts.put(route, {each.uid: change(each, known.get(each.uid, Receipt())) for each in objects})
@@ -138,7 +137,7 @@ class DeliveryTask:
         objects.sort(key=lambda each: (delivery.objects[each].tries, each.revision, each.kind == "seg"))
         unanswered = [each for each in objects if delivery.objects[each].unanswered]
         if unanswered != objects:  # should the node be killed now, a later correction must know that these went out
-            self._note(job, route, objects, lambda _, receipt: replace(receipt, unanswered=True))
+            self._save(job, route, objects, lambda _, receipt: replace(receipt, unanswered=True))
         replies: list[Reply] = []
         try:
             for reply in (dimse if route.peer else stow).send([each.path for each in objects], route, self._settings):

@@ -18,7 +18,7 @@ from angionode import metrics
 from angionode.jobs.analysis import AnalysisTask
 from angionode.jobs.database import database_fault, database_url
 from angionode.jobs.delivery import DeliveryTask
-from angionode.jobs.queues import ANALYSE, ANNOUNCE, DELIVER, JOIN, SUMMARISE, Queues, Task
+from angionode.jobs.queues import ANALYSE, ANNOUNCE, DELIVER, JOIN, SUMMARISE, Queues, Task, queue_of
 from angionode.jobs.summary import summarise
 from angionode.logs import describe_bug
 from angionode.net.listener import IDLE_SECONDS
@@ -65,13 +65,15 @@ class Dispatcher:
         self._queues = Queues(NODE, tasks, settings.retry_seconds, on_end=store.changed.set)
         self._stopping = threading.Event()
         self._listening_since = math.inf
+        self._pause = TICK_SECONDS
 
     @contextmanager
     def running(self) -> Iterator[None]:
         # On a full disk, the job database would not open.
         _surviving(partial(retention.expire, self._store, self._settings.keep_days, EXPIRED_AT_START))
-        tasks = [ANALYSE, ANNOUNCE] if self._settings.database else []  # workers use these queues too
-        with self._queues.running(database_url(self._settings, self._store.spool), tasks):
+        queues = [queue_of(task) for task in (ANALYSE, SUMMARISE, *[ANNOUNCE] * bool(self._settings.database))]
+        queues += [queue_of(DELIVER, route.key) for route in self._store.router.fixed()]
+        with self._queues.running(database_url(self._settings, self._store.spool), queues):
             for loop in (self._keep_scheduling, self._keep_sweeping, self._keep_watch):
                 threading.Thread(target=loop, daemon=True).start()
             try:
@@ -113,8 +115,10 @@ class Dispatcher:
         if (quiet_since := now - self._settings.series_quiet_seconds) >= self._listening_since:
             for series in queries.quiet_series(index, quiet_since)[:MOST_QUEUED]:
                 self._queues.put(JOIN, series)
-        for study_id in queries.quiet_studies(index, now - self._settings.study_quiet_seconds, MOST_QUEUED):
+        quiet_since = now - self._settings.study_quiet_seconds
+        for study_id in queries.quiet_studies(index, quiet_since, MOST_QUEUED):
             self._queues.put(SUMMARISE, study_id)
+        self._pause = min(TICK_SECONDS, (queries.next_to_be_quiet(index, quiet_since) or math.inf) - quiet_since)
 
     def _keep_scheduling(self) -> None:
         tidied = -math.inf
@@ -123,7 +127,7 @@ class Dispatcher:
             if time.monotonic() - tidied >= self._settings.retry_seconds:
                 _surviving(self._queues.tidy)
                 tidied = time.monotonic()
-            self._store.changed.wait(TICK_SECONDS if _surviving(self._schedule) else self._settings.retry_seconds)
+            self._store.changed.wait(self._pause if _surviving(self._schedule) else self._settings.retry_seconds)
 
     def _keep_watch(self) -> None:
         """Notice what workers and commands have changed, and which workers have died."""
@@ -134,6 +138,7 @@ class Dispatcher:
             self._store.catch_up()
             if self._settings.database:
                 self._queues.take_over(living)
+            self._store.spool.save_dropped(self._store.dropped)
 
         wait: float = BEAT_SECONDS
         while not self._stopping.wait(wait):

@@ -12,7 +12,7 @@ from dbos import error as dbos_error
 from sqlalchemy.exc import DBAPIError
 
 from angionode.errors import AngionodeError
-from angionode.jobs.database import database_fault
+from angionode.jobs.database import database_fault, engine_options
 from angionode.logs import describe_bug
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ class Queues:
 
     @contextmanager
     def running(self, url: str, open_for: Iterable[str] = (), drain_seconds: float = 0) -> Iterator[None]:
-        """`open_for` names the tasks that another process may queue before this one has."""
+        """`open_for` names the queues to open now: DBOS takes up to a second to notice a new one."""
         DBOS(
             config={
                 "name": "angionode",
@@ -100,6 +100,7 @@ class Queues:
                 "application_version": VERSION,
                 "log_level": "WARNING",
                 "sys_db_pool_size": 5,
+                "db_engine_kwargs": engine_options(url),
             }
         )
         try:
@@ -109,8 +110,8 @@ class Queues:
                 DBOS.listen_queues([queue_of(task) for task in self._tasks])
             try:
                 DBOS.launch()
-                for name in open_for:
-                    self._open(queue_of(name))
+                for queue in open_for:
+                    self._open(queue)
             except DBAPIError as error:
                 raise database_fault(error) from None
             yield

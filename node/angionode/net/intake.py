@@ -3,7 +3,6 @@
 import logging
 import time
 import weakref
-from collections import Counter
 from typing import NamedTuple
 
 from pydicom import uid
@@ -21,6 +20,7 @@ from angionode.store.store import Store
 log = logging.getLogger(__name__)
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+BY_RULE = "a run that a rule drops"
 
 
 class Verdict(NamedTuple):
@@ -39,8 +39,8 @@ class Intake:
 
     def __init__(self, store: Store, min_free_mb: int, analysis: str) -> None:
         self._store, self._min_free_mb, self._analysis = store, min_free_mb, analysis
-        self.dropped: Counter[str] = Counter()
-        """The objects that were no runs, by their kind, since the start."""
+        self.dropped = store.dropped
+        """The objects that were acknowledged and not kept, by their kind."""
         self.draining = False
         self._arrivals: weakref.WeakValueDictionary[int, Arrival] = weakref.WeakValueDictionary()
 
@@ -62,12 +62,12 @@ class Intake:
             job, new = self._file(arrival, sender)
             if job is None:
                 outcome, line = "dropped", "dropped a run from {}: a rule says so"
+                self._count_dropped(BY_RULE)
             else:
                 outcome, line = ("stored", "received from {}") if new else ("duplicate", "received from {} again")
         except NotAngiographyError as error:
             outcome, line = "dropped", f"dropped an object from {{}}: {error}"
-            self.dropped[error.kind] += 1
-            metrics.DROPPED.labels(error.kind).inc()
+            self._count_dropped(error.kind)
         except InputError as error:
             outcome, line, level = "malformed", "refused an instance from {}: ", logging.WARNING
             verdict = Verdict(CANNOT_UNDERSTAND, str(error))
@@ -81,6 +81,10 @@ class Intake:
         if verdict.status != SUCCESS:
             queries.note_refusal(self._store.index, sender, verdict.comment)
         return verdict
+
+    def _count_dropped(self, kind: str) -> None:
+        self.dropped[kind] += 1
+        metrics.DROPPED.labels(kind).inc()
 
     def _file(self, arrival: Arrival, sender: Sender) -> tuple[RunJob | None, bool]:
         arrival.finish()

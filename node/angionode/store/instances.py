@@ -18,6 +18,7 @@ from angionode.store import actions
 from angionode.store.job import DAMAGE, Facts, RunJob, short_hash
 from angionode.store.receipts import Receipts
 from angionode.store.routing import Sender
+from angionode.store.spool import publish
 from angionode.store.store import Store
 
 COMPARE_SECONDS = 20
@@ -60,7 +61,7 @@ def file_instance(store: Store, received: Path, facts: Facts, sender: Sender) ->
             _create(store, job, received, facts, sender, [each for each in earlier if earlier[each] is not False])
         assert job is not None
         if not new:
-            _take_again(store, job, sender)
+            _take_again(store, job, received, sender)
         for other, same in earlier.items():
             if other != job:
                 supersede(store, other, job, corrected=same is False)
@@ -79,16 +80,18 @@ def _create(store: Store, job: RunJob, received: Path, facts: Facts, sender: Sen
     store.spool.create(job, received, files | ({"deliveries.json": receipts.to_json()} if receipts else {}))
 
 
-def _take_again(store: Store, job: RunJob, sender: Sender) -> None:
+def _take_again(store: Store, job: RunJob, received: Path, sender: Sender) -> None:
     spool, marks = store.spool, job.marks()
     if sender not in job.senders():
         with spool.editing(job):
             spool.save(job, "senders.json", [*job.senders(), sender])
     if marks.superseded_by:  # a correction has been undone
-        if marks.dismissed:  # and its objects have been removed from the destinations
-            with spool.editing(job):
+        with store.editing(job):
+            if not job.source.exists():  # it has expired since the two were compared
+                publish(received, job.source)
+            if job.marks().dismissed:  # its objects have been removed from the destinations
                 spool.save_receipts(job, Receipts())
-        store.mark(job, superseded_by=None, corrected=False, resent=time.time(), dismissed=[], part_of=None)
+            spool.mark(job, superseded_by=None, corrected=False, resent=time.time(), dismissed=[], part_of=None)
     elif marks.part_of and (run := spool.run(marks.part_of)).failed():
         actions.retry(spool, run)
 

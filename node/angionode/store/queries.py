@@ -147,6 +147,11 @@ def quiet_studies(index: Index, before: float, most: int = -1) -> list[str]:
     return index.column("SELECT id FROM studies WHERE due <= ? ORDER BY due LIMIT ?", [before, most])
 
 
+def next_to_be_quiet(index: Index, after: float) -> float | None:
+    """Of the studies that are due a summary and have had a run since that time, the earliest of their last arrivals."""
+    return index.value("SELECT min(due) FROM studies WHERE due > ?", [after])
+
+
 class Refusal(NamedTuple):
     """An instance that was answered with a failure. The reason holds no patient data."""
 

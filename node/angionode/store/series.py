@@ -7,10 +7,11 @@ job, which names its frames and has the results.
 import shutil
 import time
 from dataclasses import asdict, replace
+from typing import Any
 
 from angionode.dicom.read.series import split_into_runs
 from angionode.store.instances import series_lock
-from angionode.store.job import RunJob, short_hash
+from angionode.store.job import Job, RunJob, short_hash
 from angionode.store.store import Store
 
 
@@ -48,8 +49,10 @@ def join_series(store: Store, series: str) -> None:
             successor = next((run.id for frame in shared if (run := place[frame])), shared[0] if shared else None)
             if successor:
                 store.mark(old.job, superseded_by=successor, resent=time.time())
+        changes: dict[Job, dict[str, Any]] = {}
         for frame in sorted(frames.values(), key=lambda each: each.status == "waiting"):
             run = place.get(frame.job.id)
             part_of, still = (run.id, False) if run else (None, True)
             if (frame.marks.part_of, frame.marks.still) != (part_of, still):
-                store.mark(frame.job, part_of=part_of, still=still)
+                changes[frame.job] = {"part_of": part_of, "still": still}
+        store.mark_each(changes)

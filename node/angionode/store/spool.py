@@ -11,7 +11,9 @@ import shutil
 import tempfile
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,6 +26,8 @@ from angionode.store.receipts import Receipts
 FORMAT, MIGRATING = "2", "1 to 2"
 """Releases that know only format 1 refuse a folder whose migration has begun."""
 JOB_ID = re.compile(rf"({STUDY_PREFIX})?[0-9a-f]{{24}}(-[0-9]{{1,9}})?")
+SYNCS_AT_ONCE = 16
+"""A file system serves syncs that come together with one commit of its journal."""
 
 
 def sync(path: Path) -> None:
@@ -36,8 +40,10 @@ def sync(path: Path) -> None:
 
 def publish(draft: Path, target: Path) -> None:
     """Put a file or a folder in its place for good. Raises OSError if a folder with content is there already."""
-    for path in (*draft.rglob("*"), draft):
-        sync(path)
+    if inside := list(draft.rglob("*")):
+        with ThreadPoolExecutor(SYNCS_AT_ONCE) as pool:
+            list(pool.map(sync, inside))
+    sync(draft)
     draft.rename(target)
     sync(target.parent)
 
@@ -96,6 +102,14 @@ class Spool:
                 folder.chmod(0o700)
             sync(self.root)
             yield
+
+    def dropped(self) -> Counter[str]:
+        """How many objects the node has acknowledged and not kept, by their kind."""
+        return Counter(json.loads(self.read("dropped") or "{}"))
+
+    def save_dropped(self, counts: Counter[str]) -> None:
+        if counts:
+            self.write("dropped", json.dumps(dict(counts)))
 
     def free_mb(self) -> float:
         return shutil.disk_usage(self.root).free / 2**20

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
@@ -27,6 +27,8 @@ class Store:
         self._routing = short_hash(router.description)
         self.changed = threading.Event()
         """Set whenever the index has changed, so that new work need not wait for a poll."""
+        self.dropped = spool.dropped()
+        """Counted in memory and saved once a second, so that a CT's thousands of slices cost no further write."""
 
     def status(self, job: Job) -> JobStatus:
         """Read from the job's folder. Raises FileNotFoundError if a run's has been deleted."""
@@ -54,6 +56,13 @@ class Store:
         """Set fields of the job's `Marks`."""
         with self.editing(job):
             self.spool.mark(job, **changes)
+
+    def mark_each(self, changes: Mapping[Job, Mapping[str, Any]]) -> None:
+        """As `mark`, in order, for many jobs. Their study is read again once a batch, not once a job."""
+        for job, own in changes.items():
+            with self.spool.editing(job):
+                self.spool.mark(job, **own)
+        self._refresh_all([job.id for job in changes])
 
     def refresh(self, *jobs: Job) -> None:
         """Read these folders into the index, or remove from it those that are gone."""
@@ -102,10 +111,11 @@ class Store:
             self.spool.save_receipts(status.job, receipts)
         return status
 
-    def _refresh_all(self, job_ids: Collection[str], why: str) -> None:
+    def _refresh_all(self, job_ids: Collection[str], why: str = "") -> None:
+        """With `why`, the log shows the progress."""
         ordered = sorted(job_ids)
         for start in range(0, len(ordered), BATCH):
-            if len(ordered) > BATCH and start % (50 * BATCH) == 0:
+            if why and len(ordered) > BATCH and start % (50 * BATCH) == 0:
                 log.info("%s: %d of %d folders read", why, start, len(ordered), extra={"event": "indexing"})
             self.refresh(*map(self.spool.job, ordered[start : start + BATCH]))
 
@@ -136,3 +146,5 @@ def open_store(settings: Settings) -> Iterator[Store]:
             store.reconcile()
             store.catch_up()
             yield store
+            with suppress(OSError):
+                spool.save_dropped(store.dropped)

@@ -85,3 +85,4 @@ def test_runs_go_where_the_rules_say(tiny, start_node, make_pacs):
     assert [(each.Modality, each.StudyInstanceUID) for each in reports.received] == [("SR", reported.StudyInstanceUID)]
     assert len(sender.received) == len(sender.answers(replied)) == 3
     assert "a rule says so" in node.log
+    assert 'angionode_dropped_total{kind="a run that a rule drops"} 1.0' in node.http("GET", "/metrics").data.decode()
