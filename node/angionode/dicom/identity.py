@@ -25,13 +25,14 @@ COPIED = """
     SeriesNumber InstanceNumber SeriesDate SeriesTime AcquisitionDate AcquisitionTime AcquisitionDateTime ContentDate
     ContentTime PatientOrientation PositionerPrimaryAngle PositionerSecondaryAngle BurnedInAnnotation
 """.split()  # noqa: SIM905
-"""What results take from the source."""
+"""What results take from the source, but for the lossy ratio and method, which a PACS may add as it decompresses."""
 
 READ = """
     Modality Rows Columns NumberOfFrames BodyPartExamined AnatomicRegionSequence FrameTime FrameTimeVector CineRate
     RWavePointer PixelSpacing PixelSpacingCalibrationType ImagerPixelSpacing PixelAspectRatio DistanceSourceToDetector
     DistanceSourceToPatient EstimatedRadiographicMagnificationFactor PixelIntensityRelationship
-    FieldOfViewDimensions NominalScannedPixelSpacing
+    FieldOfViewDimensions FieldOfViewDimensionsInFloat NominalScannedPixelSpacing ObjectPixelSpacingInCenterOfBeam
+    DistanceSourceToIsocenter
     PixelIntensityRelationshipSign PresentationLUTShape SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     ShutterShape ShutterLeftVerticalEdge ShutterRightVerticalEdge ShutterUpperHorizontalEdge ShutterLowerHorizontalEdge
     CenterOfCircularShutter RadiusOfCircularShutter VerticesOfThePolygonalShutter

@@ -46,7 +46,7 @@ class AnalysisTask:
                 starts.write(b".")
             with self._spool.draft() as folder:
                 if deaths < MOST_STARTS:
-                    self.process.analyse(source, folder, force=marks.forced)
+                    self.process.analyse(source, folder, marks.forced, job.facts().variant)
                 else:
                     reason = f"set aside: the node or a worker died {deaths} times while analysing it"
                     write_refusal(folder, source, plugins, "failed", reason)

@@ -87,9 +87,10 @@ class Pipeline:
         for plugin in self._plugins:
             plugin.warm_up()
 
-    def analyse(self, source: Path | Input, folder: Path, force: bool = False) -> None:
+    def analyse(self, source: Path | Input, folder: Path, force: bool = False, variant: str = "") -> None:
         """Make and fill `folder`. With `force`, the plugins analyse a run that they would skip.
 
+        `variant` goes into the UIDs, to tell two inputs apart that may differ only in frames that no plugin reads.
         Whatever is wrong with the input or a plugin ends in result.json. Only a failing disk raises.
         """
         try:
@@ -110,7 +111,7 @@ class Pipeline:
                 watched = replace(run, frames=frames)
                 outcome = plugin.analyze_anyway(watched) if force else plugin.analyze(watched)
                 identity = _digest(headers, sorted(frames.hashes.items()))
-                digest = _digest(identity, about.VERSION, info.name, info.version, info.options, force)
+                digest = _digest(identity, about.VERSION, info.name, info.version, info.options, force, variant)
                 record = new_record(source, info, "analyzed", None, **known, identity=identity, digest=digest)
                 if isinstance(outcome, Skip):
                     write_pictures(outcome.images, own)

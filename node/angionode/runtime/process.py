@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -145,10 +146,11 @@ class AnalysisProcess:
                     raise _Fatal(f"took longer than the limit of {self.setup.seconds_for(function):g} s")
             raise _Fatal(f"crashed {ATTEMPTS} times ({reply})")
 
-    def analyse(self, source: Path | Input, folder: Path, force: bool = False) -> None:
+    def analyse(self, source: Path | Input, folder: Path, force: bool = False, variant: str = "") -> None:
         """Make and fill `folder`, as `Pipeline.analyse` does. A crash or a hang ends in its result.json too."""
         try:
-            self._ask(None, source, folder, force, before_retry=lambda: shutil.rmtree(folder, ignore_errors=True))
+            clear = partial(shutil.rmtree, folder, ignore_errors=True)
+            self._ask(None, source, folder, force, variant, before_retry=clear)
         except _Fatal as error:
             write_refusal(folder, source, self.plugins, "failed", f"decoding or analysis {error}")
 

@@ -4,12 +4,13 @@ A SOP Instance UID has one current job, which is the one for the copy that came 
 """
 
 import filecmp
+import hashlib
 import itertools
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from angionode.dicom.identity import same_pixels
@@ -58,6 +59,9 @@ def file_instance(store: Store, received: Path, facts: Facts, sender: Sender) ->
         job = next((job for job in twins if not job.failed()), None)
         if new := job is None:
             job = next(job for job in _candidates(store, facts) if not job.folder.exists())
+            if any(earlier.get(each) is False for each in alike):
+                with received.open("rb") as file:
+                    facts = replace(facts, variant=hashlib.file_digest(file, "sha256").hexdigest()[:24])
             _create(store, job, received, facts, sender, [each for each in earlier if earlier[each] is not False])
         assert job is not None
         if not new:

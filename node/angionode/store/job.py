@@ -46,6 +46,8 @@ class Facts:
     """For single frames, a hash that those share which may be one run."""
     frames: list[str] = field(default_factory=list)
     """For a run that came as single frames, their jobs in order."""
+    variant: str = ""
+    """For a correction of the pixels alone, a hash of the file. It gives new UIDs, whichever frames differ."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """Patient, study, series and angles. Never log it."""
 

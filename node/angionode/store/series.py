@@ -19,8 +19,9 @@ def _run_of(store: Store, frames: list[RunJob]) -> RunJob:
     ids = [frame.id for frame in frames]
     run = store.spool.run(short_hash(ids))
     if not run.folder.exists():
-        facts = replace(frames[0].facts(), instance=run.id, frames=ids)
-        facts = replace(facts, received=max(frame.facts().received for frame in frames))
+        known = [frame.facts() for frame in frames]
+        received, variant = max(each.received for each in known), "".join(each.variant for each in known)
+        facts = replace(known[0], instance=run.id, frames=ids, received=received, variant=variant)
         senders = list(dict.fromkeys(sender for frame in frames for sender in frame.senders()))
         with store.spool.draft() as first:
             shutil.copyfile(frames[0].source, first)

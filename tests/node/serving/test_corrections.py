@@ -5,6 +5,8 @@ import copy
 import pytest
 from pydicom import uid
 
+from angionode.dicom.identity import header_digest
+from angionode.dicom.write.instance import OPTIONAL_TEXT, REQUIRED_TEXT
 from tests.support.files import small_frames, xa
 from tests.support.network import NodeProcess, Pacs, search_path, store, wait_for
 
@@ -48,8 +50,9 @@ def sent(pacs, run):
 
 
 def other_pixels():
+    """In a frame that the plugin does not read, if it skims."""
     frames = small_frames()
-    frames[3, 40:45, 10:50] = 30
+    frames[1, 40, 10] = 30
     return frames.tobytes()
 
 
@@ -66,7 +69,7 @@ def other_pixels():
     ids=lambda correction: next(iter(correction)),
 )
 def test_a_correction_gets_new_objects_and_flags_the_old(node, pacs, correction):
-    run = xa()
+    run = xa(BodyPartExamined="SKIM")
     first, second = delivered(node, run), delivered(node, changed(run, **correction))
     objects = sent(pacs, run)
     assert len({each.SOPInstanceUID for each in objects}) == len(objects) == 6
@@ -79,6 +82,12 @@ def test_a_correction_gets_new_objects_and_flags_the_old(node, pacs, correction)
     assert not record(node, second)["needs_attention"]
     assert node.signed_in("POST", f"/runs/{first}/dismiss").status == 303
     assert not record(node, first)["needs_attention"]
+
+
+@pytest.mark.parametrize("keyword", REQUIRED_TEXT + OPTIONAL_TEXT)
+def test_all_text_that_results_copy_tells_runs_apart(keyword):
+    run = xa()
+    assert header_digest(changed(run, **{keyword: "Other"})) != header_digest(run)
 
 
 def test_a_copy_makes_nothing_new_in_any_transfer_syntax(node, pacs):

@@ -34,7 +34,7 @@ class Tiny(Plugin):
             time.sleep(3600)
         if run.body_part == "RAISE":
             raise KeyError(str(run.header.PatientName))
-        index = int(np.argmin([run.frames[i].mean() for i in range(len(run.frames))]))
+        index = min(range(0, len(run.frames), 3 if run.body_part == "SKIM" else 1), key=lambda i: run.frames[i].mean())
         frame = run.frames[index]
         mask = frame < frame.max() / 2
         if not mask.any():
