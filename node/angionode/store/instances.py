@@ -40,6 +40,11 @@ def _same(job: RunJob, facts: Facts, received: Path) -> bool | None:
     return None
 
 
+def _stands(job: RunJob, facts: Facts) -> bool:
+    """Whether its results answer a copy too. Other models make new ones, but never in place of a reader's work."""
+    return job.facts().analysis == facts.analysis or len(job.revisions()) > 1 or job.corrections.exists()
+
+
 def _candidates(store: Store, facts: Facts) -> Iterator[RunJob]:
     key = short_hash(facts.header, facts.analysis)
     return (store.spool.run(key if count == 1 else f"{key}-{count}") for count in itertools.count(1))
@@ -55,8 +60,8 @@ def file_instance(store: Store, received: Path, facts: Facts, sender: Sender) ->
         alike = list(itertools.takewhile(lambda job: job.folder.exists(), _candidates(store, facts)))
         indexed = map(store.spool.run, store.index.column("SELECT id FROM runs WHERE instance = ?", [facts.instance]))
         earlier = {job: _same(job, facts, received) for job in {*alike, *indexed} if job.folder.exists()}
-        twins = (job for job, same in earlier.items() if same and job.facts().analysis == facts.analysis)
-        job = next((job for job in twins if not job.failed()), None)
+        twins = (job for job, same in earlier.items() if same and _stands(job, facts))
+        job = max((job for job in twins if not job.failed()), key=lambda job: len(job.revisions()), default=None)
         if new := job is None:
             job = next(job for job in _candidates(store, facts) if not job.folder.exists())
             if any(earlier.get(each) is False for each in alike):

@@ -81,6 +81,12 @@ class JobStatus:
     def _pending(self, delivery: Delivery) -> bool:
         return any(each.revision not in self.withdrawn for each in delivery.pending)
 
+    def _holds_source(self, delivery: Delivery) -> bool:
+        """An object that a destination fails, while it takes the others, is as good as refused: it may never arrive."""
+        works = any(receipt.arrived for receipt in delivery.objects.values())
+        waiting = [e for e in delivery.having(DeliveryState.WAITING) if not (works and delivery.objects[e].tries)]
+        return any(each.revision not in self.withdrawn for each in waiting + delivery.uncommitted)
+
     @property
     def problems(self) -> list[str]:
         """What an operator must deal with and then dismiss, in words."""
@@ -115,7 +121,7 @@ class JobStatus:
         """Nothing more is to be done that needs the source."""
         if self.status == "waiting" or self.unrouted or (self.status == "failed" and self.problems):
             return False
-        return not (self.has_corrections and not self.withdrawn) and not any(map(self._pending, self.deliveries))
+        return not (self.has_corrections and not self.withdrawn) and not any(map(self._holds_source, self.deliveries))
 
     @property
     def awaits_its_run(self) -> bool:
@@ -126,7 +132,7 @@ class JobStatus:
     @property
     def finished(self) -> bool:
         """Nothing more is to be done at all."""
-        return self.settled and not self.refused and not self.problems
+        return self.settled and not (self.refused or self.problems or any(map(self._pending, self.deliveries)))
 
     @property
     def listed(self) -> bool:

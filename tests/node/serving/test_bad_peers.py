@@ -26,7 +26,7 @@ def test_aborts_and_failed_runs_hold_up_no_other_object(start_node, make_pacs):
         return 0
 
     pacs.respond = respond
-    node = start_node(f"--to={pacs.address}", plugins="tiny")
+    node = start_node(f"--to={pacs.address}", plugins="tiny", keep_days=0, retry_seconds=2)
     store(node.port, *bad, good)
     job = node.jobs()[-1]
     wait_for(lambda: len(pacs.answers(good)) == 3 and states(job, pacs.address)["sr.dcm"] == "stored", 25)
@@ -34,6 +34,10 @@ def test_aborts_and_failed_runs_hold_up_no_other_object(start_node, make_pacs):
     tries = Counter(each.Modality for each in list(pacs.received) if each.StudyID != "bad")
     assert (tries["SR"], min(tries["SEG"], tries["OT"]) >= 2) == (1, True)
     assert "cannot understand it (0xC000)" in node.log
+    wait_for(lambda: not job.source.exists())  # as for a refused class, or such a PACS would fill the disk
+    assert [each["source_deleted"] for each in node.records()] == [False] * 10 + [True]
+    pacs.respond = lambda event: 0
+    wait_for(lambda: not node.jobs())
 
 
 def test_a_gateway_that_fails_one_object(start_node):

@@ -29,10 +29,10 @@ def no_fsync(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-def receive(store, run, received=0, **changes):
+def receive(store, run, received=0, models="first", **changes):
     (run := copy.deepcopy(run)).update(changes)
     path = save(run, store.spool.incoming / "received.dcm")
-    return file_instance(store, path, Facts.of(run, received, "models"), Sender("LAB", "::1"))[0]
+    return file_instance(store, path, Facts.of(run, received, models), Sender("LAB", "::1"))[0]
 
 
 def analyse(spool, job, status, **record):
@@ -108,6 +108,16 @@ def test_studies_are_found_by_patient_date_and_state(tmp_path):
         assert found("JÖRG, müller") == found("%") == found(until=date(2020, 1, 5)) == [old]
         assert found("x8") == found(since=date(2020, 1, 6)) == found(show="attention") == [new]
         assert found("' OR 1 --") == found(show="done") == []
+
+
+def test_other_models_answer_a_copy_anew_unless_a_reader_has_signed_it(tmp_path):
+    with open_store(Settings(data_dir=tmp_path)) as store:
+        first, second = receive(store, RUNS[0]), receive(store, RUNS[0], models="second")
+        assert (first.marks().superseded_by, first.marks().corrected) == (second.id, False)
+        analyse(store.spool, second, "analyzed")
+        (revision := second.results / "revisions" / "1").mkdir(parents=True)
+        shutil.copy(second.results / "result.json", revision)
+        assert receive(store, RUNS[0], models="third") == receive(store, RUNS[0]) == second
 
 
 def test_unsigned_corrections_keep_the_source_and_a_skipped_run_can_be_analysed_anyway(tmp_path):
