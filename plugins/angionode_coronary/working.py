@@ -1,4 +1,4 @@
-"""A frame as the models see it: cropped to its field, square, 512 pixels, 8 bits, with its border painted out."""
+"""A frame as the models see it: cropped to its field, square, 512 pixels, 8 bits, and with no border or graphics."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from angionode.plugin import field_of_view
+from angionode_coronary.graphics import painted_out
 from angionode_coronary.images import WORKING_SIZE, Image, local_contrast, resize
 
 NEARLY_ALL = 0.85
@@ -135,7 +136,9 @@ def working_frame(frame: Image, field: Image | None = None) -> WorkingFrame:
     """
     field = field_of_view(frame) if field is None else field
     window = field_window(field)
-    part, exposed = frame[window], field[window]
+    recorded, exposed = frame[window], field[window]
+    if (part := painted_out(recorded, exposed)) is not recorded:
+        exposed = exposed & field_of_view(part)  # dark ink hides a grey border
     zoom = 1 if ALL_BUT * WORKING_SIZE <= max(part.shape) <= WORKING_SIZE else WORKING_SIZE / max(part.shape)
     rows, columns = (max(round(n * zoom), 1) for n in part.shape)
     image = _fitted(to_bytes(part, exposed), (rows, columns))

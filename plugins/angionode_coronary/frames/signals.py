@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from angionode.plugin import Run, field_of_view, sample_indices
-from angionode_coronary.frames.graphics import find_inks, without_graphics
+from angionode_coronary.graphics import find_inks, without_graphics
 from angionode_coronary.images import Image
 from angionode_coronary.working import field_window
 

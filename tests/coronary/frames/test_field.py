@@ -6,8 +6,8 @@ import pytest
 
 from angionode.plugin import Run, field_of_view
 from angionode_coronary.frames.choose import choose
-from angionode_coronary.frames.graphics import find_inks
-from angionode_coronary.working import field_window
+from angionode_coronary.graphics import find_inks
+from angionode_coronary.working import field_window, working_frame
 from tests.support.files import in_a_viewer, real_cine, with_graphics
 
 
@@ -27,8 +27,23 @@ def test_text_and_a_moving_trace_seldom_move_the_key_frame(cines, ink):
     assert np.mean(kept) >= 0.85
 
 
+@pytest.mark.parametrize("ink", [255, 0])
+def test_the_models_see_no_graphics(cines, ink):
+    for frames in cines[::4]:
+        clean, painted = (working_frame(each) for each in (frames[15], with_graphics(frames[15:16], ink)[0]))
+        both = clean.field & painted.field
+        assert np.mean(cv2.absdiff(clean.image, painted.image)[both] > 30) < 0.0005
+        assert both.sum() > 0.97 * clean.field.sum()
+
+
 def test_clips_and_wires_are_no_graphics(cines):
     assert not any(find_inks(frames[8::6], field_of_view(frames[10])) for frames in cines)
+
+
+def test_a_line_at_the_edge_and_gaps_between_vessels_are_no_graphics(datasets):
+    for name in ("arcade/stenosis/train/images/132.jpg", "ica-nj/train/images/nj_55_LCA_LAO.jpg"):
+        frame = cv2.imread(str(datasets / name), cv2.IMREAD_GRAYSCALE)
+        assert find_inks([frame], field_of_view(frame)) == []
 
 
 def test_bars_change_no_key_frame(cines):

@@ -15,7 +15,7 @@ from angionode_coronary.measure import measure_run
 from angionode_coronary.research.evaluation.tubes import narrowed_tube, radiograph
 from angionode_coronary.research.scores import dice
 from angionode_coronary.working import working_frame
-from tests.support.files import in_a_viewer, item, real_cine, save, save_series, xa
+from tests.support.files import in_a_viewer, item, real_cine, save, save_series, with_graphics, xa
 from tests.support.needs import program
 
 CINE, FILLED = "p2-run3", 14
@@ -100,6 +100,7 @@ KINDS = {
     "zipped disc": (zipped_disc, "run", WHOLE),
     "animated PNG": (animation("run.png"), "run", WHOLE),
     "bars": (dicom(lambda f: xa(np.pad(f, ((0, 0), (0, 0), (199, 199))), **TIMED)), "run", np.s_[:, 199:711]),
+    "graphics": (dicom(lambda f: xa(with_graphics(f), **TIMED)), "run", WHOLE),
     "turned": (turned, "still", WHOLE),
     "16-bit colour": (still(lambda frame: np.dstack([frame * np.uint16(257)] * 3)), "still", WHOLE),
     "viewer": (still(in_a_viewer), "large still", np.s_[100:860, 520:1280]),
@@ -131,6 +132,8 @@ def test_it_reads_like_the_clean_file(results, kind):
     if kind == "padded frames":
         expected = expected[:511, :507]
     assert dice(cv2.resize(mask, expected.shape[::-1]) > 127, expected > 0) >= 0.95
+    if kind == "graphics":
+        return  # the text covers this run's lesion
     corner, zoom = [part.start or 0 for part in window[::-1]], np.divide(expected.shape, mask.shape)[::-1]
     lesion = max(clean["lesions"], key=lambda each: each["certainty"] or 0)
 

@@ -1,4 +1,4 @@
-"""Painting out burned-in text and ECG traces, whose strokes would otherwise count as moving, sharp vessels.
+"""Painting out burned-in text and ECG traces, whose strokes would otherwise move the key frame and count as vessels.
 
 X-rays blur every edge, so graphics are told by their steps from one pixel to the next.
 """
@@ -13,10 +13,12 @@ from angionode_coronary.images import WORKING_SIZE, Image
 
 STEP = 0.25
 """A step to both neighbours, two pixels away, of this share of the picture's range is no X-ray shadow."""
-FEWEST_PIXELS = 40
-"""Of such steps in each frame, at 512 pixels. One short word has more."""
+FEWEST_PIXELS = 80
+"""Of such steps at the ink's level in each frame. One short word has more, and the gaps between vessels fewer."""
 ONE_LEVEL = 0.25
 """The least share of those pixels that have the ink's own level. The others are smoothed edges."""
+EDGE = 6
+"""So many pixels at the edge of the field are left out: many systems draw a thin black line there."""
 BRIGHT_COVER, DARK_COVER = 0.5, 0.85
 """How far from its background towards the ink a pixel of a stroke is. Vessels are dark too, so dark ink needs more."""
 
@@ -41,7 +43,7 @@ def _background(frame: Image, bright: bool) -> Image:
 
 def find_inks(frames: Sequence[Image], field: Image) -> list[Ink]:
     """The inks of the graphics that lie over the field in these frames of one run: none, one or two."""
-    inside = cv2.erode(field.view(np.uint8), _square(7)) > 0
+    inside = cv2.erode(field.view(np.uint8), _square(2 * EDGE + 1), borderValue=(0,)) > 0
     low, high = np.percentile([frame[::4, ::4][field[::4, ::4]] for frame in frames], (1, 98))
     step, inks = STEP * (high - low) + 8, []
     for bright, neighbour in ((True, cv2.erode), (False, cv2.dilate)):
@@ -55,7 +57,8 @@ def find_inks(frames: Sequence[Image], field: Image) -> list[Ink]:
             level = float(np.percentile(values, 80 if bright else 20))
             # Metal has sharp edges too, but neither it nor the gaps in it have one extreme level.
             extreme = level > 0.8 * high if bright else level < 0.08 * high
-            if extreme and np.mean(np.abs(values - level) <= 0.02 * high) > ONE_LEVEL:
+            inked = np.abs(values - level) <= 0.02 * high
+            if extreme and inked.mean() > ONE_LEVEL and inked.sum() >= FEWEST_PIXELS * len(frames):
                 inks.append(Ink(level, bright))
     return inks
 
@@ -78,3 +81,9 @@ def without_graphics(frame: Image, inks: Sequence[Ink]) -> Image:
         weight = cv2.blur(known, (reach, reach))
         np.divide(cv2.blur(grey * known, (reach, reach)), weight, out=filled, where=covered & (weight > 0.15))
     return filled
+
+
+def painted_out(frame: Image, field: Image) -> Image:
+    """One frame without its graphics, in its own type. If it has none, the very same array is returned."""
+    inks = find_inks([frame], field) if field.any() else []
+    return without_graphics(frame, inks).round().astype(frame.dtype) if inks else frame
