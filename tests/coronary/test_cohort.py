@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 from codecs import BOM_UTF8
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -20,13 +19,13 @@ from angionode.results.study import summarise_study
 from angionode_coronary.phantom import injection
 from angionode_coronary.result import CoronaryResult
 from tests.support.files import save, xa
+from tests.support.manual import code_blocks, page
 from tests.support.needs import dciodvfy_errors
 
 UNGATED = {"coronary": {"gate": False}}
 PATIENT = {"PatientName": "=1+1", "PatientID": "007", "StudyDescription": "Coronarographie", "AccessionNumber": 'Å,"1'}
 STUDY = {"StudyInstanceUID": "1.2.3", "StudyDate": "20260102", "SpecificCharacterSet": "ISO_IR 100", **PATIENT}
 MOMENT = {"InstanceCreationDate", "InstanceCreationTime", "ContentDate", "ContentTime"}
-MANUAL = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +90,7 @@ def test_the_summary_joins_the_views_and_lists_the_failed_run(top):
     evidence = dcmread(report).CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
     cited = [each.ReferencedSOPInstanceUID for series in evidence for each in series.ReferencedSOPSequence]
     assert cited == [run["sop_instance_uid"] for run in study["runs"][:2]]
-    assert [key for key in (*study, *worst) if f"`{key}`" not in MANUAL] == []
+    assert [key for key in (*study, *worst) if f"`{key}`" not in page("results.md")] == []
 
 
 def test_dciodvfy_finds_no_error_in_any_object(top):
@@ -175,3 +174,18 @@ def test_a_users_own_table_is_not_replaced(top, tmp_path):
         before,
         (top / "out/runs.csv").read_bytes(),
     )
+
+
+def test_the_researchers_tutorial(top, tmp_path, monkeypatch):
+    (tmp_path / "results").symlink_to(top / "out")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(code_blocks("tutorial-cohort.md")), {})
+    (row,) = pd.read_csv("my-table.csv", dtype={"patient_id": str}).itertuples()
+    assert (row.patient_id, row.worst_percent) == ("007", study_in(top / "out")["worst_percent"])
+    assert (np.isnan(row.lad_percent), row.lad_read) == (True, False), "both views are of the right artery"
+
+
+def test_the_manuals_sample_has_todays_keys(top):
+    sample, record = json.loads(page("sample-result.json")), json.loads((top / "out/3/result.json").read_text())
+    for part in (lambda r: r, lambda r: r["source"], lambda r: r["lesions"][0], lambda r: r["batch"]):
+        assert set(part(sample)) == set(part(record))

@@ -38,6 +38,13 @@ class _Member:
         return Provenance(**self.record.get("source") or {})
 
     @property
+    def copy_key(self) -> object:
+        """Equal for two results of one run: from two copies of it, or from two models."""
+        if self.record.get("source"):
+            return self.record["identity"] or self.content
+        return (self.record["status"] != "failed" and self.record.get("batch", {}).get("content")) or self.folder
+
+    @property
     def content(self) -> str:
         """All of the record that does not depend on where the files lie."""
         kept = {key: value for key, value in self.record.items() if key not in ("input", "batch")}
@@ -66,7 +73,7 @@ def _members(runs: Sequence[Path]) -> list[_Member]:
         members, key=lambda m: (m.record.get("revision", 0), m.record["status"] == "analyzed", m.content)
     ):
         if each.record["status"] != "failed" or each.source.sop_instance_uid not in sound:
-            distinct[(each.record.get("source") and (each.record["identity"] or each.content)) or each.folder] = each
+            distinct[each.copy_key] = each
     timed = all(each.source.acquired for each in distinct.values())
 
     def order(each: _Member) -> tuple[Any, ...]:

@@ -19,6 +19,7 @@ from angionode.batch import output, workers
 from angionode.errors import AngionodeError
 from angionode.inputs import Input
 from angionode.results.folder import PluginInfo, new_record, write_json
+from angionode.results.revisions import sign
 from tests.support.files import save, small_frames, xa
 from tests.support.network import ANGIONODE, wait_for
 
@@ -140,6 +141,13 @@ def test_a_second_disc_of_videos_is_another_study_even_if_they_share_one(top, ou
     analyze(top, out)
     assert run_names(out) == {"in": ["logo", "run1", "run2"], "in-2": ["run1", "run2"]}
     assert studies(out)["in"]["runs"][2]["status"] == "failed"
+
+
+def test_a_signed_result_outlasts_a_new_model_and_counts_once(top, out):
+    source = video(top / "run.avi", 20)
+    sign(source, analyze(top, out)[0].folder, [{"dark": 7}], "Reader^A", base=0)
+    assert analyze(top, out, options={"summing": {"version": "2"}})[0].folder.name == "run-2"
+    assert [(run["revision"], run["worst_percent"]) for run in studies(out)["in"]["runs"]] == [(1, 0.7)]
 
 
 def test_a_zip_of_videos_that_is_resumed_stays_one_study(top, out):
