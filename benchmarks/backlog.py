@@ -56,6 +56,8 @@ def measure(node):
     settings = Settings.model_construct(data_dir=node.spool.root)
     actions = {
         "The first page": lambda: node.signed_in("GET", "/"),
+        "The studies to review, worst first": lambda: node.signed_in("GET", "/?show=unsigned&order=worst"),
+        "The status page": lambda: node.signed_in("GET", "/status"),
         "A scrape": lambda: node.http("GET", "/metrics"),
         "`jobs`, without Python's start": lambda: listing.in_words(
             listing.Listing(settings).runs(listing.NEWEST)[0], False

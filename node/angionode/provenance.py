@@ -27,6 +27,15 @@ class Provenance:
     secondary_angle: float | None = None
 
     @property
+    def written_name(self) -> str:
+        """The patient's name as a person writes it, family name first: "Yamada Tarou (山田 太郎, やまだ たろう)"."""
+        groups: list[str] = []
+        for group in self.patient_name.split("="):
+            family, given, middle, prefix, suffix = [*group.split("^", 4), "", "", "", ""][:5]
+            groups += filter(None, [" ".join(" ".join((prefix, family, given, middle, suffix)).split())])
+        return f"{groups[0]} ({', '.join(groups[1:])})" if groups[1:] else "".join(groups)
+
+    @property
     def view(self) -> str:
         """The angles as a cardiologist writes them, such as "RAO 30 CAU 20"."""
         sides = ((self.primary_angle, "LAO", "RAO"), (self.secondary_angle, "CRA", "CAU"))

@@ -39,11 +39,17 @@ def measure(
     start: Annotated[str, typer.Option("--from", metavar="X,Y", help="In healthy lumen: column and row, from 0.")],
     end: Annotated[str, typer.Option("--to", metavar="X,Y", help="In healthy lumen on the other side.")],
     frame: Annotated[int | None, typer.Option(help="From 1. By default the run's best frame.")] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw the QCA sheet here, with its CSV beside it.")
+    ] = None,
+    mm_per_pixel: Annotated[
+        float | None, typer.Option(min=0.02, max=2, help="The scale, for a file whose header has none.")
+    ] = None,
 ) -> None:
     """Measure any vessel between two points. Prints its tightest narrowing as JSON."""
     from angionode_coronary.measure import measure
 
-    print(json.dumps(measure(file, _point(start), _point(end), frame), indent=1))
+    print(json.dumps(measure(file, _point(start), _point(end), frame, sheet, mm_per_pixel), indent=1))
 
 
 def _trainer(data: Path, out: Path) -> "Trainer":

@@ -15,6 +15,7 @@ French = Annotated[float, BeforeValidator(_without_unit), Field(ge=3, le=12)]
 """A catheter's size, such as 6, "6F" or "6 Fr". One French is a third of a millimetre."""
 MM_PER_PIXEL = (0.02, 2.0)
 """The scales that an angiogram can have."""
+MmPerPixel = Annotated[float, Field(ge=MM_PER_PIXEL[0], le=MM_PER_PIXEL[1])]
 
 
 class Options(BaseModel):
@@ -25,6 +26,8 @@ class Options(BaseModel):
     gate: bool = True
     models: Path | None = None
     frame: Annotated[int, Field(ge=1)] | None = None
+    catheter: French | None = None
+    mm_per_pixel: MmPerPixel | None = None
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:

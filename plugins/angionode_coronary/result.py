@@ -6,7 +6,7 @@ that shape too. Millimetres are never stored: they follow from `calibration`, wh
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,6 +21,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 ReferenceMethod = Literal["both sides", "proximal side", "distal side", "branching law", "one side", "reader"]
 """Where the reference diameter comes from. "one side" is for a vessel whose direction of flow is not known."""
+BY_EYE = "estimated by eye"
+"""The note of a lesion whose percent a reader has typed."""
 
 
 class FramePercent(NamedTuple):
@@ -42,6 +44,8 @@ class LumenProfile(SavedResult):
     start: int
     narrowest: int
     end: int
+    marks: tuple[int, int] | None = None
+    """The two places that a reader chose for the reference."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -51,6 +55,16 @@ class LumenProfile(SavedResult):
         if not 0 <= self.start <= self.narrowest <= self.end < count:
             raise ValueError("start, narrowest and end must lie on the profile, in that order")
         return self
+
+    @property
+    def reference_marks(self) -> tuple[int, int]:
+        """The reader's marks; or else two measured points in the healthy lumen, on both sides if there is some."""
+        measured = np.flatnonzero(self.measured)
+        before, after = measured[measured < self.start - 2][-30:], measured[measured > self.end + 2][:30]
+        if len(before) < 5 or len(after) < 5:
+            before, after = np.array_split(max(before, after, key=len), 2)
+        first = int(before[len(before) // 2]) if len(before) else 0
+        return self.marks or (first, int(after[len(after) // 2]) if len(after) else len(self.points) - 1)
 
 
 class Lesion(SavedResult):
@@ -92,6 +106,11 @@ class Lesion(SavedResult):
         return math.floor(self.percent_stenosis) if self.at_least else round(self.percent_stenosis)
 
     @property
+    def occluded(self) -> bool:
+        """A reader has judged it so. An occlusion that the analysis finds is only a possible one."""
+        return self.occlusion and self.origin != "automatic" and self.note == BY_EYE
+
+    @property
     def rank(self) -> float:
         """Larger is worse. A possible occlusion comes before every stenosis, and any other suspicion after."""
         return 101 if self.occlusion else -1 if self.percent is None else self.percent + self.at_least / 2
@@ -121,6 +140,8 @@ class CoronaryResult(SavedResult):
     """The first key frame, and every frame that a lesion or the ruler lies on: see `pictures_of`."""
     side: Literal["left", "right"]
     side_certainty: Share
+    ostium: Point | None = None
+    """Where the tree begins."""
     vessels: Mask
     arteries: Pixels
     """0, or an `Artery`."""
@@ -137,6 +158,8 @@ class CoronaryResult(SavedResult):
     """The ids of lesions that a reader removed, which are not given out again."""
     calibration: Calibration | None
     ruler: Ruler | None = None
+    catheter_missed: bool = False
+    """The settings ask for a calibration on the catheter, and no clean stretch of it was found."""
     chart: Pixels | None = None
     """frames.png, in RGB."""
 
@@ -155,6 +178,18 @@ class CoronaryResult(SavedResult):
     @property
     def mm_per_pixel(self) -> float | None:
         return float(np.mean(self.calibration.mm_per_pixel)) if self.calibration else None
+
+    def changed(self, run: Run, **fields: Any) -> Self:
+        """A copy with other values in these fields, and with the pictures that it then needs."""
+        new = self.model_copy(update=fields)
+        needed = {new.key_frames[0], *(each.frame for each in (*new.lesions, new.ruler) if each)}
+        pictures = new.pictures | pictures_of(run, needed - set(new.pictures))
+        return new.model_copy(update={"pictures": {index: pictures[index] for index in sorted(needed)}})
+
+    def free_ids(self, count: int) -> list[str]:
+        """So many lesion ids that this run has never had."""
+        last = max((int(name[1:]) for name in (*self.rejected, *(each.id for each in self.lesions))), default=0)
+        return [f"L{last + number}" for number in range(1, count + 1)]
 
     def on_key_frame(self, lesion: Lesion) -> Point | None:
         """Where a lesion lies on the first key frame, if that is known."""

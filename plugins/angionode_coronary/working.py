@@ -111,6 +111,11 @@ def field_window(field: Image) -> tuple[slice, slice]:
     return span(top, height, field.shape[0]), span(left, width, field.shape[1])
 
 
+def field_extent(field: Image) -> int:
+    """The longer side of `field_window`, which becomes the working size."""
+    return max(span.stop - span.start for span in field_window(field))
+
+
 def to_bytes(frame: Image, field: Image) -> Image:
     """8-bit frames as they are; deeper ones windowed to what the field holds."""
     if frame.dtype == np.uint8:

@@ -16,7 +16,7 @@ from angionode_coronary.render.style import ARTERY_COLOURS
 from angionode_coronary.segments.syntax import BY_ID
 from tests.support.browser import chromium
 from tests.support.files import save
-from tests.support.needs import need, program
+from tests.support.needs import need
 from tests.support.network import wait_for
 
 SOURCE = {"qidoRoot": "/dicom-web", "wadoRoot": "/dicom-web", "enableStudyLazyLoad": True}
@@ -57,10 +57,6 @@ def test_ohif_shows_every_kind_of_object(namespace, datasets, tmp_path):
     objects = [*result.folder.glob("*.dcm"), calibrated.folder / "seg.dcm", *tmp_path.glob("out/studies/*/*.dcm")]
     for path in (*sources.iterdir(), *objects):
         assert namespace.get("/instances", f"@{path}")
-    (launcher := tmp_path / "chromium").write_text(
-        f'#!/bin/sh\nexec {" ".join(namespace.prefix)} {program("chromium")} "$@"'
-    )
-    launcher.chmod(0o755)
 
     def serve(route):
         file = viewer / urlsplit(route.request.url).path[1:]
@@ -69,7 +65,7 @@ def test_ohif_shows_every_kind_of_object(namespace, datasets, tmp_path):
         return route.fulfill(path=file if file.is_file() else viewer / "index.html")
 
     flags = "--enable-unsafe-swiftshader", "--use-angle=swiftshader"
-    with chromium(*flags, executable=launcher, service_workers="block") as page:
+    with chromium(*flags, executable=namespace.launcher("chromium", tmp_path), service_workers="block") as page:
 
         def show(series, number=0):
             page.get_by_text(f"angionode coronary {series}").nth(number).dblclick()

@@ -33,6 +33,12 @@ class Namespace:
     def run(self, name, *arguments):
         return subprocess.run([*self.prefix, program(name), *map(str, arguments)], stdout=subprocess.PIPE)
 
+    def launcher(self, name, folder):
+        """A script that starts this program in the namespace."""
+        (path := folder / name).write_text(f'#!/bin/sh\nexec {" ".join(self.prefix)} {program(name)} "$@"')
+        path.chmod(0o755)
+        return path
+
     def start_orthanc(self, folder, login=None, **configuration):
         need(DICOMWEB.exists(), "Orthanc's DICOMweb plugin is not installed")
         if login:

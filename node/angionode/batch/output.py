@@ -16,7 +16,7 @@ from pathlib import Path
 from angionode import about
 from angionode.inputs import Input
 from angionode.provenance import Provenance
-from angionode.results.folder import RESULT, REVISIONS, Record, read_record, write_json
+from angionode.results.folder import CORRECTIONS, RESULT, REVISIONS, Record, read_record, write_json
 
 log = logging.getLogger(__name__)
 
@@ -206,7 +206,7 @@ class Output:
     def _replaced(self, source: Input, content: str, record: Record, study: str | None) -> Entry | None:
         """The folder that new results go into: the same content's, or that of a failed try at the same instance.
 
-        A reader's revisions belong to the result that they were made from, so their folder is never written again.
+        A reader's corrections belong to the result that they were made from, so their folder is never written again.
         """
         failed = [
             each
@@ -214,8 +214,8 @@ class Output:
             if each.content and each.record["status"] == "failed" and each.study in (None, study)
             if each.record["source"] in (None, record["source"])
         ]
-        free = (each for each in (*self.earlier(source, content), *failed) if not (each.folder / REVISIONS).exists())
-        return next(free, None)
+        candidates = (*self.earlier(source, content), *failed)
+        return next((e for e in candidates if not any((e.folder / n).exists() for n in (REVISIONS, CORRECTIONS))), None)
 
     def add(self, source: Input, content: str, analysis: str | None, draft: Path) -> Entry:
         """Put an input's new results in their place. `analysis` names the models and options; None for a failure."""

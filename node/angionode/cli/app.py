@@ -50,7 +50,7 @@ def serve(
     ae_title: Annotated[str | None, typer.Option(help="The node's AE title.", show_default="ANGIONODE")] = None,
     to: To = None,
     data_dir: DataDir = None,
-    http_port: Annotated[int | None, typer.Option(help="The status page and STOW-RS.", show_default="8080")] = None,
+    http_port: Annotated[int | None, typer.Option(help="The pages and STOW-RS.", show_default="8080")] = None,
 ) -> None:
     """Run the DICOM node."""
     from angionode.settings import load_settings
@@ -84,6 +84,10 @@ def analyze(
         list[str] | None, typer.Option("--set", metavar="PLUGIN.OPTION=VALUE", help="A plugin's option.")
     ] = None,
     frame: Annotated[int | None, typer.Option(metavar="N", help="Read this frame, from 1, and choose none.")] = None,
+    catheter: Annotated[
+        str | None, typer.Option(metavar="6F", help="Calibrate on a catheter of this size, if the header has no scale.")
+    ] = None,
+    mm_per_pixel: Annotated[float | None, typer.Option(metavar="X", help="The scale, if the header has none.")] = None,
     picture_runs: Annotated[
         bool, typer.Option("--picture-runs", help="Take a folder of numbered pictures as the frames of one run.")
     ] = False,
@@ -101,9 +105,11 @@ def analyze(
 
     settings = load_settings(config)
     changes = [_setting(assignment) for assignment in assignments or []]
-    flags = {"method": method, "frame": frame}
+    flags = {"method": method, "frame": frame, "catheter": catheter, "mm_per_pixel": mm_per_pixel}
     first = plugin_entries(settings.plugins)[0].name
     changes += [(first, option, value) for option, value in flags.items() if value is not None]
+    if catheter:
+        settings.options.get(first, {}).pop("mm_per_pixel", None)  # it would win over the flag
     for plugin, option, value in changes:
         settings.options.setdefault(plugin, {})[option] = value
     passed_over: list[str] = []
@@ -136,14 +142,34 @@ def analyze(
 
 
 @app.command()
-def demo(
-    file: Annotated[Path | None, typer.Argument(help="An XA DICOM file; by default a generated run.")] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put what comes back.")] = Path("angionode-demo"),
+def review(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that analyze wrote.")],
+    http_port: Annotated[int, typer.Option(min=0, max=65535, help="The pages' port.", show_default="a free one")] = 0,
+    config: Config = None,
 ) -> None:
-    """Try a node on loopback. Starts it and a receiver, sends a run, and shows what comes back."""
+    """Check, correct and sign results in a browser. Prints the link to open."""
+    from angionode.settings import load_settings
+
+    settings = load_settings(config)
+    from angionode.cli.review import run_review
+
+    run_review(folder, http_port, settings)
+
+
+@app.command()
+def demo(
+    file: Annotated[Path | None, typer.Argument(help="An XA DICOM file; by default a drawn study.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put what comes back.")] = Path("angionode-demo"),
+    wait: Annotated[
+        bool | None, typer.Option(help="Keep the review pages open until Ctrl-C.", show_default="in a terminal")
+    ] = None,
+) -> None:
+    """Try a node on loopback. Starts it and a receiver, sends a study, and offers its review pages."""
     from angionode.cli.demo import run_demo
 
-    raise typer.Exit(0 if run_demo(file, out) else 1)
+    raise typer.Exit(
+        0 if run_demo(file, out, sys.stdin.isatty() and sys.stdout.isatty() if wait is None else wait) else 1
+    )
 
 
 @app.command()

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from angionode import about
@@ -15,12 +15,14 @@ from angionode.jobs.database import open_database
 from angionode.jobs.dispatcher import Dispatcher
 from angionode.net.intake import Intake
 from angionode.net.listener import Listener
+from angionode.review.process import ReviewProcess
 from angionode.settings import Settings
 from angionode.store.heartbeats import heartbeat
 from angionode.store.store import Store, open_store
-from angionode.web.app import make_app
+from angionode.web.app import node_app
 from angionode.web.link import publish_address, sign_in_link
 from angionode.web.server import serving
+from angionode.web.status import NodeStatus
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +60,8 @@ def running_node(settings: Settings, signals: Signals | None = None) -> Iterator
         listener = Listener(settings, intake, dispatcher.deliveries.commitments)
         port = parts.start(listener.listening(), f"listen on {settings.host}:{settings.port} (--port)")
         dispatcher.listening()
-        app = make_app(settings, store, intake, dispatcher.deliveries)
+        review = parts.enter_context(closing(ReviewProcess(settings)))
+        app = node_app(NodeStatus(settings, store, intake, dispatcher.deliveries), review)
         http_port = parts.start(serving(app, settings), f"listen on {settings.host}:{settings.http_port} (--http-port)")
         publish_address(settings, spool, http_port)
         names = dict.fromkeys([*map(str, settings.to), *settings.destinations])

@@ -19,7 +19,7 @@ ALREADY_STORED = 0xB00E
 """Azure's Failure Reason 45070."""
 STORED, REFUSED = Reply(DeliveryState.STORED), Reply(DeliveryState.REFUSED)
 SILENT = Reply(DeliveryState.WAITING, "the destination did not answer", unanswered=True)
-_MEANINGS = {0xA7: "is out of resources", 0xA9: "finds that it does not match its class"}
+_MEANINGS = {0xA7: "is out of resources, and may be full", 0xA9: "finds that it does not match its class"}
 
 
 class AwayError(AngionodeError):

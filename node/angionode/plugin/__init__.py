@@ -8,6 +8,7 @@ from angionode.lettering import draw_text, text_width, wrap_text
 from angionode.plugin.base import Demo, Plugin
 from angionode.plugin.findings import Code, Findings, Measurement, Observation, Region, Sheet, Skip
 from angionode.plugin.result import Mask, Numbers, Pixels, SavedResult
+from angionode.plugin.review import Handle, Item, Label, Line, Review, Scale
 from angionode.plugin.study import StudyFindings, StudyRun
 from angionode.progress import progress_bar, track
 from angionode.provenance import Provenance
@@ -24,7 +25,11 @@ __all__ = [
     "Findings",
     "Frames",
     "Grid",
+    "Handle",
     "InputError",
+    "Item",
+    "Label",
+    "Line",
     "Mask",
     "Measurement",
     "Network",
@@ -35,8 +40,10 @@ __all__ = [
     "Plugin",
     "Provenance",
     "Region",
+    "Review",
     "Run",
     "SavedResult",
+    "Scale",
     "SetupError",
     "Sheet",
     "Skip",

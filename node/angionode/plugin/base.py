@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 from angionode.errors import CorrectionError
 from angionode.plugin.findings import Findings, Sheet, Skip
 from angionode.plugin.result import SavedResult
+from angionode.plugin.review import Review
 from angionode.plugin.study import StudyFindings, StudyRun
 from angionode.run import Run
 
 
 @dataclass(frozen=True, eq=False)
 class Demo:
-    """A generated run for `angionode demo`: 8-bit frames, the options that it needs, and a note for the user."""
+    """A generated study for `angionode demo`, the options that it needs, and a note for the user.
 
-    frames: NDArray[Any]
+    Each run is its 8-bit frames, and further elements of its header by keyword.
+    """
+
+    runs: Sequence[tuple[NDArray[Any], Mapping[str, Any]]]
     options: Mapping[str, Any]
     note: str
 
@@ -55,6 +59,13 @@ class Plugin(ABC):
         """Analyse a run that was skipped, because a reader asks for it."""
         return self.analyze(run)
 
+    def reread(self, result: Any, run: Run, frame: int) -> SavedResult:
+        """Read the frame of this index in place of the key frame of `result`, because a reader asks for it.
+
+        Raises CorrectionError, with words for the reader.
+        """
+        raise CorrectionError("This plugin cannot read a chosen frame.")
+
     def warm_up(self) -> None:  # noqa: B027
         """Run every network once. The node calls this before it reports ready, and `angionode check` watches it."""
 
@@ -69,12 +80,21 @@ class Plugin(ABC):
         return None
 
     @classmethod
+    def review(cls, result: Any) -> Review | None:
+        """What the review page draws and lists. With None, it shows the result's statements and offers no tools."""
+        return None
+
+    @classmethod  # noqa: B027
+    def warm_up_review(cls) -> None:
+        """Import what `review`, `revise` and `render` need, before a reader has to wait for it."""
+
+    @classmethod
     def revise(cls, result: Any, run: Run, correction: Mapping[str, Any]) -> tuple[SavedResult, str]:
         """Apply one of a reader's corrections. Return the new result, and a sentence that says what changed.
 
         `correction` is JSON from a browser: raise CorrectionError, with words for the reader, if it cannot be applied.
         """
-        raise CorrectionError("this plugin's results cannot be corrected")
+        raise CorrectionError("This plugin's results cannot be corrected.")
 
     @classmethod
     def sheet(cls, result: Any, finding: str) -> Sheet | None:
@@ -83,5 +103,5 @@ class Plugin(ABC):
 
     @staticmethod
     def demo() -> Demo | None:
-        """A run for `angionode demo` to send when it is given no file."""
+        """A study for `angionode demo` to send when it is given no file."""
         return None

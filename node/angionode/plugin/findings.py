@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -102,3 +103,14 @@ class Sheet:
 
     picture: NDArray[Any]
     table: tuple[tuple[Any, ...], ...]
+
+    def save(self, path: Path) -> None:
+        """Write the picture, with the research notice under it, as a PNG; and the table as a CSV beside it."""
+        from angionode import about
+        from angionode.batch.tables import as_csv
+        from angionode.results.caption import with_caption
+        from angionode.results.render import encode_png
+
+        picture = with_caption(self.picture, [], f"{about.NAME} {about.VERSION}")
+        path.with_suffix(".png").write_bytes(encode_png(picture))
+        path.with_suffix(".csv").write_bytes(as_csv(self.table))

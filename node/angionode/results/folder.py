@@ -19,6 +19,8 @@ Status = Literal["analyzed", "skipped", "failed"]
 Record = dict[str, Any]
 """The content of a result.json."""
 RESULT, SAVED, REVISIONS = "result.json", "analysis.json", "revisions"
+CORRECTIONS = "corrections.json"
+"""In a folder that `analyze` wrote: a reader's corrections that are not signed yet."""
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,29 @@
 
 import datetime
 import errno
+import json
 import os
 import tempfile
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from angionode.errors import CorrectionError, InputError
-from angionode.results.folder import REVISIONS, Record, history, latest, read_record
+from angionode.errors import CorrectionError
+from angionode.results.folder import REVISIONS, Record, history, latest, plugin_name, read_record
 
 if TYPE_CHECKING:
     from angionode.inputs import Input
-    from angionode.plugin import Findings, Run, SavedResult
+    from angionode.plugin import Findings, Plugin, Review, Run, SavedResult, Sheet
 
 __all__ = ["Draft", "Editor", "StaleRevisionError", "history", "latest", "redraw", "sign"]
 
 Corrections = Sequence[Mapping[str, Any]]
 MOST_CORRECTIONS, LONGEST_NAME = 200, 64
+KEY_FRAME = "key frame"
+"""The kind of the one correction that needs a model: {"kind": "key frame", "frame": N}, with N from 1."""
 
 
 class StaleRevisionError(CorrectionError):
@@ -50,55 +53,84 @@ def checked_name(reader: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """A result with corrections applied, and not saved. `changes` has a sentence for each correction."""
+    """A result with corrections applied, and not saved. `changes` has a sentence for each correction.
+
+    `base` is the result.json that it started from, without the signature once anything has changed.
+    """
 
     result: "SavedResult"
     changes: tuple[str, ...]
-    _record: Record
-    _run: "Run"
+    base: Record
+    plugin: "type[Plugin]"
 
     @cached_property
     def findings(self) -> "Findings":
-        from angionode.results.saved import plugin_class
+        return self.plugin.render(self.result)
 
-        return plugin_class(self._record).render(self.result)
+    @cached_property
+    def review(self) -> "Review | None":
+        return self.plugin.review(self.result)
 
-    @property
-    def record(self) -> Record:
-        """What result.json would hold."""
-        from angionode.results.render import with_findings
+    def sheet(self, finding: str) -> "Sheet | None":
+        return self.plugin.sheet(self.result, finding)
 
-        return with_findings(self._record, self.findings, self._run)
+
+@lru_cache(1)
+def _loaded(plugin: "type[Plugin]", options: str) -> "Plugin":
+    return plugin(json.loads(options))
 
 
 class Editor:
-    """One run's result, open for corrections. It needs the source's pixels, and no model.
+    """One run's result, open for corrections. They need the source's pixels, and only a new key frame needs a model.
 
     Keep it while a reader works: it holds the source open, and the drafts of the last list of corrections.
 
     Args:
-        source: The file that was analysed.
+        source: The file that was analysed, or a function that gives its run. It is opened when it is first needed,
+            which raises InputError if it is gone or is no longer the one that was analysed.
         folder: The plugin's folder of automatic results.
         base: The revision to start from; by default the latest.
+        options: For each plugin by name, the options under which it reads a new key frame.
 
     Raises:
-        InputError: The run has no saved result, or the source is gone or is no longer the one that was analysed.
+        InputError: The run has no saved result.
     """
 
-    def __init__(self, source: "Path | Input", folder: Path, base: int | None = None) -> None:
+    def __init__(
+        self,
+        source: "Path | Input | Callable[[], Run]",
+        folder: Path,
+        base: int | None = None,
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
         from angionode.results import saved
 
         revisions = history(folder)
         self.folder, self.base = folder, len(revisions) - 1 if base is None else base
         if not 0 <= self.base < len(revisions):
             raise CorrectionError(f"there is no revision {base}")
-        self._previous = revisions[self.base]
+        self._source, self._previous = source, revisions[self.base]
         self._record = read_record(self._previous)
         self._plugin = saved.plugin_class(self._record)
-        result = saved.load(self._previous, self._record).result
-        self.run = _open_source(source, read_record(folder))
-        self._start = Draft(result, (), self._record, self.run)
+        self._options = json.dumps((options or {}).get(plugin_name(self._record), {}), default=str)
+        self._start = Draft(saved.load(self._previous, self._record).result, (), self._record, self._plugin)
         self._steps: tuple[tuple[Mapping[str, Any], Draft], ...] = ()
+
+    @cached_property
+    def run(self) -> "Run":
+        from angionode.results.source import open_source
+
+        return self._source() if callable(self._source) else open_source(self._source, self.folder)
+
+    def _revise(self, result: "SavedResult", correction: Mapping[str, Any]) -> "tuple[SavedResult, str]":
+        if correction.get("kind") != KEY_FRAME:
+            return self._plugin.revise(result, self.run, correction)
+        frame, count = correction.get("frame"), len(self.run.frames)
+        if type(frame) is not int or not 1 <= frame <= count or len(correction) > 2:
+            raise CorrectionError(f"A key frame is a number from 1 to {count}.")
+        plugin = _loaded(self._plugin, self._options)
+        model = "" if plugin.version == self._record["algorithm"]["model"] else f", with the model {plugin.version}"
+        return plugin.reread(result, self.run, frame - 1), f"Made frame {frame} the key frame, and read it{model}."
 
     def apply(self, corrections: Corrections) -> Draft:
         """The base revision with these corrections in order. To undo, leave the last out. Raises CorrectionError."""
@@ -109,9 +141,9 @@ class Editor:
             if place < len(known) and known[place][0] == correction:
                 draft = known[place][1]
             else:
-                result, change = self._plugin.revise(draft.result, self.run, correction)
+                result, change = self._revise(draft.result, correction)
                 unsigned = self._record | {"verified": None}
-                draft, known = Draft(result, (*draft.changes, change), unsigned, self.run), ()
+                draft, known = Draft(result, (*draft.changes, change), unsigned, self._plugin), ()
             steps.append((dict(correction), draft))
         self._steps = tuple(steps)
         return draft
@@ -153,22 +185,6 @@ class Editor:
         return target
 
 
-def _open_source(source: "Path | Input", record: Record) -> "Run":
-    """Another patient's file may lie at the same path by now."""
-    from dataclasses import asdict
-
-    from angionode.dicom.identity import provenance
-    from angionode.inputs import Input, open_run
-
-    run = open_run(source)
-    content = (source if isinstance(source, Input) else Input.of([source])).digest if "batch" in record else None
-    if record["source"] != (None if run.header is None else asdict(provenance(run.header))) or (
-        content and content() != record["batch"]["content"]
-    ):
-        raise InputError("the source file is no longer the one that was analysed")
-    return run
-
-
 def sign(
     source: "Path | Input", folder: Path, corrections: Corrections, reader: str, base: int, draft: Path | None = None
 ) -> Path:
@@ -183,4 +199,4 @@ def redraw(source: "Path | Input", folder: Path, out: Path, revision: int | None
     editor = Editor(source, folder, revision)
     draft, previous = editor.apply([]), history(folder)[editor.base - 1] if editor.base else None
     out.mkdir(0o700, parents=True, exist_ok=True)
-    write_findings(draft.findings, draft.result, editor.run, draft.record, out, previous)
+    write_findings(draft.findings, draft.result, editor.run, draft.base, out, previous)

@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     data_dir: Path = Path("angionode-data")
     """The spool and the job database. It holds patient data, and only its owner can read it"""
     http_port: Port = 8080
-    """The status page, STOW-RS, `/metrics`, `/healthz` and `/readyz`"""
+    """The review and status pages, STOW-RS, `/metrics`, `/healthz` and `/readyz`"""
     http_user: str = "angionode"
     """The user name that goes with `http_password`"""
     http_password: Annotated[SecretStr, Field(min_length=12)] | None = None

@@ -11,16 +11,29 @@ from angionode.store.index import Index, searchable
 from angionode.store.routing import Sender
 
 RunFilter = Literal["all", "waiting", "attention"]
-StudyFilter = Literal["all", "waiting", "attention", "done"]
+StudyFilter = Literal["all", "waiting", "attention", "done", "unsigned", "signed"]
 StudyOrder = Literal["received", "date", "worst"]
 REFUSALS_KEPT = 100
 
-_RUNS = {"all": "listed = 1", "waiting": "listed = 1 AND status = 'waiting'", "attention": "attention"}
+UNSIGNED = "analyzed 0"
+"""The edition of an analysed run that has no revision."""
+
+_QUEUED = "listed = 1 AND status = 'waiting'"
+_HELD = "SELECT job FROM outstanding WHERE step != 'refused'"
+_RUNS = {
+    "all": "listed = 1",
+    "waiting": f"id IN (SELECT id FROM runs WHERE {_QUEUED} UNION {_HELD})",
+    "attention": "attention",
+}
+_ANALYSED = "SELECT study FROM runs WHERE status = 'analyzed'"
+_UNSIGNED = f"id IN ({_ANALYSED} AND coalesce(edition, '{UNSIGNED}') = '{UNSIGNED}')"
 _STUDIES = {
     "all": "1",
     "waiting": "status = 'waiting'",
     "attention": "attention",
     "done": "status != 'waiting' AND NOT attention",
+    "unsigned": _UNSIGNED,
+    "signed": f"id IN ({_ANALYSED}) AND NOT {_UNSIGNED}",
 }
 
 
@@ -32,7 +45,7 @@ def run_ids(index: Index, show: RunFilter = "all", skip: int = 0, most: int = -1
 
 
 def run_counts(index: Index) -> dict[str, int]:
-    """For each `RunFilter`."""
+    """For each `RunFilter`. A run is "waiting" until it is analysed and delivered."""
     return {show: index.value(f"SELECT count(*) FROM runs WHERE {where}") for show, where in _RUNS.items()}
 
 
@@ -41,7 +54,17 @@ def runs_by_status(index: Index) -> dict[str, int]:
 
 
 def oldest_waiting(index: Index) -> float | None:
-    return index.value(f"SELECT min(received) FROM runs WHERE {_RUNS['waiting']}")
+    return index.value(f"SELECT min(received) FROM runs WHERE {_QUEUED}")
+
+
+def queue_length(index: Index) -> int:
+    """The runs that await analysis."""
+    return index.value(f"SELECT count(*) FROM runs WHERE {_QUEUED}")
+
+
+def attention_count(index: Index) -> int:
+    """The runs and summaries that need an operator."""
+    return index.value("SELECT count(*) FROM runs WHERE attention") + len(summaries_for_attention(index))
 
 
 def summaries_for_attention(index: Index) -> list[str]:
@@ -82,6 +105,16 @@ def find_studies(index: Index, search: StudySearch, skip: int = 0, most: int = -
     query = f"SELECT {', '.join(StudyRow._fields)} FROM studies WHERE {where} ORDER BY {order} received DESC"
     rows = index.rows(f"{query} LIMIT ? OFFSET ?", [*values, most, skip])
     return list(map(StudyRow._make, rows)), index.value(f"SELECT count(*) FROM studies WHERE {where}", values)
+
+
+def study_row(index: Index, study_id: str) -> StudyRow | None:
+    rows = index.rows(f"SELECT {', '.join(StudyRow._fields)} FROM studies WHERE id = ?", [study_id])
+    return StudyRow._make(rows[0]) if rows else None
+
+
+def runs_to_show(index: Index, study_id: str) -> list[str]:
+    """A study's current runs, and those superseded ones that are no mere frames of another and have not expired."""
+    return index.column("SELECT id FROM runs WHERE study = ? AND (listed = 1 OR status != 'superseded')", [study_id])
 
 
 class Backlog(NamedTuple):

@@ -11,6 +11,7 @@ from pydicom import Dataset
 
 from angionode.dicom.read.header import read_header
 from angionode.errors import InputError
+from angionode.provenance import Provenance
 from angionode.results.folder import RESULT, history, overall, read_record
 from angionode.store.job import DAMAGE, DAMAGED, Facts, Job, Marks, ResultObject, RunJob, StudyJob
 from angionode.store.receipts import DeliveryState, Receipt, Receipts
@@ -150,7 +151,7 @@ class JobStatus:
         """For people's eyes only: never log it."""
         origin = self.facts.provenance
         name, patient_id, series = (str(origin.get(k) or "") for k in ("patient_name", "patient_id", "series_number"))
-        return {"name": " ".join(name.replace("^", " ").split())[:200], "id": patient_id[:64], "series": series[:12]}
+        return {"name": Provenance(patient_name=name).written_name[:200], "id": patient_id[:64], "series": series[:12]}
 
     def record(self) -> dict[str, Any]:
         """What `angionode jobs --json` prints, without the patient. With no route, it shows the saved receipts."""

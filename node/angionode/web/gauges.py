@@ -40,7 +40,7 @@ class StoreMetrics(Collector):
                 counts[backlog.name] += getattr(backlog, column)
             yield _gauges(name, meaning, "destination", counts)
         oldest = queries.oldest_waiting(index)
-        attention = queries.run_counts(index)["attention"] + len(queries.summaries_for_attention(index))
+        attention = queries.attention_count(index)
         for name, meaning, value in (
             ("needing_attention", "Runs and summaries that need an operator", attention),
             ("queue_age_seconds", "Age of the oldest run that awaits analysis", time.time() - oldest if oldest else 0),

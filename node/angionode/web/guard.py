@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -52,10 +53,13 @@ def _from_another_site(request: Request) -> bool:
 
 
 class Guard:
-    """`secret` stands in for `http_password` where the settings have none. Use the methods as FastAPI dependencies."""
+    """`secret` stands in for `http_password` where the settings have none. Use the methods as FastAPI dependencies.
 
-    def __init__(self, settings: Settings, secret: str) -> None:
-        self._settings, self._secret = settings, secret
+    `command` is the one that prints the link.
+    """
+
+    def __init__(self, settings: Settings, secret: str, command: str = "`angionode link`") -> None:
+        self._settings, self._secret, self._command = settings, secret, command
         # Browsers share a host's cookies among its ports, so each node's has a name of its own.
         self._cookie, self._session = (hmac.digest(secret.encode(), use, "sha256").hex() for use in (b"name", b"value"))
         self._cookie = f"angionode-{self._cookie[:8]}"
@@ -63,7 +67,7 @@ class Guard:
     def sign_in(self, request: Request, secret: str = "") -> Response:
         """The route of the link: it trades the secret for a cookie, and takes it out of the address bar."""
         if self._settings.http_password or not secrets.compare_digest(secret.encode(), self._secret.encode()):
-            raise _refusal(request, 403, "this link is not valid; `angionode link` prints the right one")
+            raise _refusal(request, 403, f"this link is not valid; {self._command} prints the right one")
         response = RedirectResponse("./", 303, HEADERS | {"Referrer-Policy": "no-referrer"})
         secure = request.url.scheme == "https"
         response.set_cookie(self._cookie, self._session, httponly=True, samesite="lax", secure=secure)
@@ -84,14 +88,14 @@ class Guard:
         # A page that rebinds its own name to this address has no credential: browsers keep them by name.
         if not self._signed_in(request):
             if settings.http_password:
-                raise _refusal(request, 401, "the credential is missing or wrong")
+                raise _refusal(request, 401, "the user name or the password is missing or wrong")
             if not is_loopback(settings.host):
                 # The client's address proves nothing: a proxy or a container's port mapping makes anyone look local.
                 raise _refusal(request, 403, "beyond loopback, this needs http_password, or `angionode link`")
             if not is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]):
                 raise _refusal(request, 403, "with no http_password, the node answers only to localhost")
             if needs_sign_in:
-                raise _refusal(request, 401, "sign in with the link that `angionode link` prints", "Bearer")
+                raise _refusal(request, 401, f"sign in with the link that {self._command} prints", "Bearer")
 
     async def user(self, request: Request) -> None:
         """For all that shows or changes patient data."""

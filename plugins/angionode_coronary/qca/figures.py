@@ -7,6 +7,8 @@ from angionode_coronary.result import LumenProfile
 
 FLANK = 45
 """How many points of the profile are kept beyond each end of the lesion."""
+THINNEST = 1.5
+"""In working pixels. Between two points, with no network to help, a thinner lumen cannot be told from none."""
 
 
 def figures(narrowing: Narrowing, flank: int = FLANK) -> dict[str, Any]:
@@ -30,3 +32,12 @@ def figures(narrowing: Narrowing, flank: int = FLANK) -> dict[str, Any]:
             end=narrowing.end - first,
         ),
     }
+
+
+def two_point_figures(narrowing: Narrowing, scale: float) -> dict[str, Any]:
+    """`figures` with the whole profile, at this `working_scale`. A lumen too thin to measure gives a lower bound."""
+    found, thinnest = figures(narrowing, len(narrowing.reference)), THINNEST * scale
+    if found["mld_px"] >= thinnest:
+        return found
+    percent = max(100 * (1 - thinnest / found["reference_px"]), 0)
+    return found | {"mld_px": thinnest, "percent_stenosis": percent, "at_least": True}

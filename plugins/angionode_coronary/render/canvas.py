@@ -29,6 +29,15 @@ def lines(picture: Image, each: Sequence[Any], colour: Colour, thickness: int = 
     cv2.polylines(picture, [_fixed(line) for line in each], closed, colour, thickness, cv2.LINE_AA, SHIFT)
 
 
+def fill(picture: Image, outline: Any, colour: Colour) -> None:
+    cv2.fillPoly(picture, [_fixed(outline)], colour, cv2.LINE_AA, SHIFT)
+
+
+def mixed(ground: Colour, colour: Colour, share: float) -> Colour:
+    red, green, blue = (round(under + share * (over - under)) for under, over in zip(ground, colour, strict=True))
+    return red, green, blue
+
+
 def circle(picture: Image, centre: Any, radius: float, colour: Colour, thickness: int = -1) -> None:
     cv2.circle(picture, _fixed(centre).tolist(), round(radius * 2**SHIFT), colour, thickness, cv2.LINE_AA, SHIFT)
 
@@ -39,7 +48,7 @@ def arrowheads(picture: Image, centre: Image, normal: Image, gap: float, colour:
         tip, aside = centre + out * gap, 0.42 * size * out[::-1] * (1, -1)
         head = np.array([tip, tip + size * out + aside, tip + size * out - aside])
         lines(picture, [head], BLACK, 2, closed=True)
-        cv2.fillConvexPoly(picture, _fixed(head), colour, cv2.LINE_AA, SHIFT)
+        fill(picture, head, colour)
 
 
 def badge(picture: Image, text: str, centre: Any, colour: Colour, radius: int = 12) -> None:

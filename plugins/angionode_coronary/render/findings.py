@@ -101,7 +101,7 @@ def findings(result: CoronaryResult) -> Findings:
     """Everything that is written or sent for a run, from its saved result alone."""
     tree = Region("Coronary arteries", codes.CORONARY_ARTERY, result.vessels, TREE_COLOUR)
     comments = [*words.cautions(result), *([] if result.lesions else [words.NONE_DETECTED])]
-    comments += [words.scale_sentence(result)] if result.ruler else []
+    comments += [words.scale_sentence(result)] if result.ruler or result.catheter_missed else []
     notes = tuple((codes.COMMENT, comment) for comment in comments)
     side = codes.SIDES[result.side]
     regions = [tree, *_artery_regions(result)]

@@ -1,5 +1,6 @@
 """A result as the keys of result.json and the mask files. docs/results.md describes them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -56,8 +57,13 @@ def lesion_record(lesion: Lesion, grid: Grid, mm_per_pixel: float | None) -> dic
     }
 
 
+def worst_percent(lesions: Iterable[Lesion]) -> float | None:
+    """A possible occlusion counts as 100, so that sorting by this figure cannot bury one."""
+    percents = (100 if lesion.occlusion else lesion.percent for lesion in lesions)
+    return max((float(percent) for percent in percents if percent is not None), default=None)
+
+
 def run_record(result: CoronaryResult) -> dict[str, Any]:
-    percents = [lesion.percent for lesion in result.lesions if lesion.percent is not None]
     return {
         "artery": result.side,
         "key_frames": [index + 1 for index in result.key_frames],
@@ -67,7 +73,7 @@ def run_record(result: CoronaryResult) -> dict[str, Any]:
         "not_assessed": list(result.not_assessed),
         "not_assessed_reasons": result.not_assessed,
         "missing_arteries": [artery.label for artery in result.missing],
-        "worst_percent": float(max(percents)) if percents else None,
+        "worst_percent": worst_percent(result.lesions),
         "lesions": [lesion_record(lesion, result.grid, result.mm_per_pixel) for lesion in result.worst_first],
     }
 

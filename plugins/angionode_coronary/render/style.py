@@ -8,7 +8,11 @@ Colour = tuple[int, int, int]
 GROUND, CARD, RULE, BLACK = (14, 16, 20), (27, 31, 38), (62, 68, 78), (0, 0, 0)
 TEXT, DIM = (240, 242, 245), (160, 167, 178)
 SEVERE, MODERATE, MILD, SUSPECTED = (255, 72, 72), (255, 159, 46), (247, 226, 96), (214, 214, 226)
-READ, UNREAD, RULER = (74, 190, 140), (88, 93, 103), (110, 220, 255)
+READ, UNREAD, RULER = (74, 190, 140), (88, 93, 103), (190, 255, 120)
+WARNING = (255, 214, 140)
+"""For words on what was not read."""
+EDGE, REFERENCE = (255, 232, 110), (80, 200, 255)
+"""A lumen's measured walls, and those that it would have if it were healthy."""
 GRADES = ((70, SEVERE, "70% or more"), (50, MODERATE, "50-69%"), (0, MILD, "under 50%"))
 """The least percent of each grade, as cardiologists customarily divide them."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from angionode.plugin import Observation, StudyFindings, StudyRun
 from angionode_coronary.render import codes
 from angionode_coronary.render.findings import lesion_figures, lesion_line
-from angionode_coronary.render.record import lesion_record
+from angionode_coronary.render.record import lesion_record, worst_percent
 from angionode_coronary.segments.syntax import BY_ID
 from angionode_coronary.study.lesions import StudyLesion, View
 from angionode_coronary.study.picture import draw_study
@@ -39,9 +39,9 @@ def _lesion_record(summary: Summary, lesion: StudyLesion) -> dict[str, Any]:
 
 
 def _record(summary: Summary) -> dict[str, Any]:
-    percents = [percent for lesion in summary.lesions for percent in lesion.percents]
     return {
-        "worst_percent": float(max(percents)) if percents else None,
+        "worst_percent": worst_percent(lesion.worst.lesion for lesion in summary.lesions),
+        "headline": summary.headline,
         "dominance": summary.dominance,
         "lesions": [_lesion_record(summary, lesion) for lesion in summary.lesions],
         "segments": [

@@ -89,7 +89,7 @@ def _legend(picture: Image) -> None:
 
 
 def draw_schematic(summary: Summary) -> Image:
-    """8-bit RGB. Each lesion has its number, and those of 50% or more their figure."""
+    """8-bit RGB. Each lesion has its number, and its figure if it has one."""
     picture, lesions = canvas.blank(HEIGHT, WIDTH), summary.lesions
     shown = {*ALWAYS, *(name for name, runs in summary.read_by.items() if runs)}
     shown |= {name for lesion in lesions for name in _stand_ins(lesion)} | (
@@ -119,8 +119,9 @@ def draw_schematic(summary: Summary) -> Image:
         spots.append(_spot(lesion, spots))
         labeller.reserve(spots[-1], 12)
     for lesion, spot in zip(lesions, spots, strict=True):
-        if (worst := lesion.worst.lesion).rank >= 50:
-            labeller.place(words.figure(worst), spot, severity_colour(worst), 20, True, 13)
+        tight = (worst := lesion.worst.lesion).rank >= 50
+        if tight or worst.percent is not None:
+            labeller.place(words.figure(worst), spot, severity_colour(worst), 20 if tight else 15, tight, 13)
     for number, (lesion, spot) in reversed(list(enumerate(zip(lesions, spots, strict=True), 1))):
         canvas.badge(picture, str(number), spot, severity_colour(lesion.worst.lesion), 13)
     labeller.draw()

@@ -68,7 +68,7 @@ class Summary:
         if against := lesion.contradicted_by:
             names = ", ".join(self.runs[run].name for run in against)
             later = against[0] > lesion.views[-1].run and self.runs[against[0]].source.acquired
-            cause = ": taken later, so it may have been treated" if later else ""
+            cause = ": taken later, so it may have been treated" if later and lesion.worst.lesion.rank >= 50 else ""
             found.append(f"Not seen in {names}, which read this segment{cause}.")
         if lesion.percents and max(lesion.percents) - min(lesion.percents) >= STUDY_PARAMETERS.disagreement:
             found.append("The views disagree.")
@@ -79,6 +79,20 @@ class Summary:
         figure = words.figure(worst) + " diameter stenosis" * (worst.percent is not None and not worst.occlusion)
         views = "; ".join(map(self.view_phrase, lesion.views))
         return " ".join([f"{lesion.site}, {figure}. Views: {views}.", *self.doubts(lesion)])
+
+    @property
+    def headline(self) -> str:
+        """The study's answer in a few words: up to three lesions of 50% or more, or that none was detected."""
+        tight = [each for each in self.lesions if each.worst.lesion.rank >= 50]
+        said = [f"{each.site} {words.figure(each.worst.lesion)}" for each in tight[:3]]
+        said += [f"and {len(tight) - 3} more"] * (len(tight) > 3) + [f"{each.label} not seen" for each in self.missing]
+        if said:
+            return (text := ", ".join(said))[0].upper() + text[1:]
+        if not any(self.results):
+            return "No run could be analysed"
+        if suspected := sum(not each.percents for each in self.lesions):
+            return f"{suspected} suspected lesion{'s' * (suspected > 1)} could not be measured"
+        return f"No stenosis{' of 50% or more' * bool(self.lesions)} detected in the segments assessed"
 
     @property
     def coverage(self) -> str:

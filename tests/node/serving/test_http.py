@@ -169,7 +169,7 @@ def test_the_log_is_json(node):
 def test_a_password_guards_all_but_health(tiny, start_node):
     node = start_node("--allow=PACS@192.0.2.0/24", plugins="tiny", http_password=PASSWORD)
     basic = "Basic " + base64.b64encode(f"angionode:{PASSWORD}".encode()).decode()
-    for path in ("/", "/metrics", "/style.css"):
+    for path in ("/", "/metrics", "/status"):
         for wrong in ("", "Bearer wrong", "Basic " + PASSWORD, "Basic \xe9"):
             assert node.http("GET", path, Authorization=wrong).status == 401
         for right in (basic, f"Bearer {PASSWORD}"):

@@ -93,7 +93,7 @@ def test_other_classes_are_acknowledged_and_dropped(node):
     assert [r.Status for r in store(node.port, *(xa(SOPClassUID=each) for each in classes))] == [0] * 4
     assert len(node.jobs()) == before
     assert 'angionode_dropped_total{kind="CT Image Storage"} 1.0' in node.http("GET", "/metrics").data.decode()
-    assert "CT Image Storage (1)" in node.signed_in("GET", "/").data.decode()
+    assert "CT Image Storage (1)" in node.signed_in("GET", "/status").data.decode()
     wait_for(lambda: node.spool.dropped()["CT Image Storage"] == 1)  # and so they outlast a restart
     assert "CT Image Storage (1)" in node.run("jobs").stdout
     assert store(node.port, xa(SOPClassUID=uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage, Modality="XA"))

@@ -90,7 +90,7 @@ def test_a_summary_that_fails_is_shown_and_can_be_made_again(start_node, make_pa
     wait_for(lambda: node.records(studies=True)[0]["status"] == "failed")
     (study,) = node.records(studies=True)
     assert (study["needs_attention"], study["reason"].split(" in ")[0]) == (True, "internal error: KeyError")
-    assert study["job"] in node.signed_in("GET", "/?show=attention").data.decode()
+    assert study["job"] in node.signed_in("GET", "/status?show=attention").data.decode()
     actions.retry(node.spool, node.spool.job(study["job"]))
     wait_for(lambda: node.log.count(f"{study['job']} failed") == 2)
     assert len(node.spool.job(study["job"]).revisions()) == 1

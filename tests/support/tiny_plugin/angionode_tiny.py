@@ -61,6 +61,9 @@ class Summing(Tiny):
     result_type = Count
 
     def analyze(self, run):
+        return Skip("it is a leg") if run.body_part == "LEG" else self.analyze_anyway(run)
+
+    def analyze_anyway(self, run):
         found = super().analyze(run)
         return found if isinstance(found, Skip) else Count(shape=run.shape, dark=found.summary["dark"])
 
