@@ -1,7 +1,8 @@
 """Ten senders against a node that is killed and whose disk fills: python -m benchmarks.soak.
 
-The PACS goes away, refuses SEG for a while, and aborts at random. Some runs are sent again under another patient, and
-some of those once more under the first. Every run must be answered once, under the patient that it last had.
+The PACS goes away, refuses SEG for a while, and aborts at random. Some runs are sent again under another patient,
+before or after their results go out, and some of those once more under the first.
+Every run must be answered once, under the patient that it last had.
 
 It mounts a small disk of its own in a user namespace, so it needs Linux but not root. The faults fall in the first
 60% of the runs; memory is watched over the rest, in one unbroken process.
@@ -39,7 +40,7 @@ class Soak:
         self.template, self.pacs = template, Pacs().start()
         self.statuses, self.acknowledged, self.answers = Counter(), [], defaultdict(set)
         self.summaries, self.refusing, self.aborts = defaultdict(set), False, 0
-        self.pacs.respond = self._note
+        self.pacs.respond, self.in_doubt = self._note, set()
         (folder / "data").mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "soak", folder / "data"], check=True)
         settings = {"plugins": plugin, "keep_days": 0, "retry_seconds": 2, "min_free_mb": 16, "study_quiet_seconds": 1}
@@ -52,6 +53,8 @@ class Soak:
         if self.refusing and result.Modality == "SEG":
             return 0x0122
         kept = self.summaries if "study" in result.SeriesDescription else self.answers
+        if kept is self.summaries and result.StudyInstanceUID in self.in_doubt:
+            return 0xA700  # or, with keep_days = 0, the node would have forgotten the study before its correction
         kept[result.StudyInstanceUID, result.PatientID].add(result.SOPInstanceUID)
         if random.random() < ABORTED:  # having stored it, which the node cannot know
             self.aborts += 1
@@ -76,11 +79,16 @@ class Soak:
         wait_for(lambda: number < self.allowed, 3600)
         run, dice = copy.deepcopy(self.template), random.Random(number)
         run.StudyInstanceUID, run.SOPInstanceUID = uid.generate_uid(), uid.generate_uid()
+        self.in_doubt.add(run.StudyInstanceUID)
         self._store(run, number)
         for patient in (f"{PATIENT_ID}-B", PATIENT_ID)[: dice.choice((1, 1, 2)) * (dice.random() < CORRECTED)]:
-            time.sleep(dice.uniform(0, 2))
+            if dice.random() < 0.5:  # once the wrong results have begun to go out
+                wait_for(lambda: self.answers[run.StudyInstanceUID, run.PatientID], 3600)
+            else:
+                time.sleep(dice.uniform(0, 2))
             run.PatientID = patient
             self._store(run, number)
+        self.in_doubt.remove(run.StudyInstanceUID)
         self.acknowledged.append((run.StudyInstanceUID, run.PatientID))
 
     def refusal(self):

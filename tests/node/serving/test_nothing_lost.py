@@ -119,4 +119,5 @@ def test_a_short_soak(namespace):
     report = subprocess.run(command, cwd=Path(__file__).parents[3], stdout=subprocess.PIPE, text=True, timeout=300)
     assert report.returncode == 0, report.stdout
     assert "60 of 60 acknowledged runs answered once, under their last patient" in report.stdout
+    assert "\n0 went out before their correction" not in report.stdout
     assert "60 studies summarised" in report.stdout
