@@ -67,8 +67,8 @@ def test_ohif_shows_every_kind_of_object(namespace, datasets, tmp_path):
     flags = "--enable-unsafe-swiftshader", "--use-angle=swiftshader"
     with chromium(*flags, executable=namespace.launcher("chromium", tmp_path), service_workers="block") as page:
 
-        def show(series, number=0):
-            page.get_by_text(f"angionode coronary {series}").nth(number).dblclick()
+        def show(series_number):
+            page.get_by_text(f"S:{series_number}").first.dblclick()
 
         def shows_the_first_segment(name, colour=BY_ID["1"].rgb):
             shot = page.screenshot(path=tmp_path / f"{name}.png", clip={"x": 320, "y": 60, "width": 880, "height": 640})
@@ -84,20 +84,20 @@ def test_ohif_shows_every_kind_of_object(namespace, datasets, tmp_path):
         page.goto(f"http://127.0.0.1:8042/viewer?StudyInstanceUIDs={run.StudyInstanceUID}")
         body, key_frame = page.locator("body"), f"({result.data['key_frames'][0]}/96)"
         expect(body).to_contain_text("/96)", timeout=120_000)
-        show("SR")
+        show(8001)
         for words in (key_frame, "Research use only. Not", *figures(result.data["lesions"])):
             expect(body).to_contain_text(words, timeout=120_000)
         assert not shows_the_first_segment("sr")
-        show("key image")
+        show(9001)
         wait_for(lambda: shows_the_first_segment("key-image", ARTERY_COLOURS[Artery.RCA]))
-        show("SEG")
+        show(7001)
         expect(body).to_contain_text(key_frame, timeout=120_000)
         wait_for(lambda: shows_the_first_segment("uncalibrated-seg"))
-        show("study SR")
+        show(10001)
         for words in (key_frame, *figures(study["lesions"])):
             expect(body).to_contain_text(words, timeout=120_000)
-        show("study image")
-        expect(body).to_contain_text("(1/1)", timeout=120_000)
-        show("SEG", 1)
+        show(10000)
+        expect(body).to_contain_text("study image (research use only)1/1", timeout=120_000)
+        show(7002)
         expect(body).to_contain_text(key_frame, timeout=120_000)
         wait_for(lambda: shows_the_first_segment("calibrated-seg"))

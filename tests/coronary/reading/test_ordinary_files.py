@@ -162,13 +162,16 @@ def test_a_frame_is_cropped_to_its_picture_and_masks_go_back(datasets):
 
 
 def test_a_subtracted_run_reads_no_tighter_than_a_plain_one():
-    errors = {"plain": [], "subtracted": []}
+    errors = {"plain": [], "subtracted": [], "not told": []}
     for seed in range(12):
         tube, _, percent = narrowed_tube(rng := np.random.default_rng(seed))
         plain = radiograph(np.full((512, 512), 170.0), [tube], (), rng)
-        subtracted = np.clip(200 + 260 * np.log(plain / 170), 0, 255).round().astype(np.uint8)
-        for name, frame in (("plain", plain), ("subtracted", subtracted)):
+        depth = np.log(170 / plain)
+        subtracted = np.clip(150 - 135 * depth / depth.max(), 0, 255).round().astype(np.uint8)
+        for name, frame in (("plain", plain), ("subtracted", subtracted), ("not told", subtracted)):
             run = Run([frame], frame.shape, logarithmic=name == "subtracted")
             found = measure_run(run, tuple(tube.points[30]), tuple(tube.points[-30]))
             errors[name].append(found["percent_stenosis"] - percent)
-    assert np.mean(errors["subtracted"]) == pytest.approx(np.mean(errors["plain"]), abs=1)
+    bias = {name: np.mean(each) for name, each in errors.items()}
+    assert bias["subtracted"] == pytest.approx(bias["plain"], abs=1)
+    assert bias["not told"] > bias["plain"] + 1.2, "or these pictures would prove nothing"
