@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from angionode.errors import SetupError
-from angionode.jobs.analysis import AnalysisTask
 
 T = TypeVar("T")
 
@@ -33,7 +32,7 @@ def leave() -> NoReturn:
 class Signals:
     """Makes new files private, and takes over SIGTERM and SIGINT.
 
-    The first signal sets `stop`. A second one ends the process at once, and leaves no analysis running.
+    The first signal sets `stop`. A second one ends the process at once, and leaves no child running.
     """
 
     def __init__(self) -> None:
@@ -53,6 +52,6 @@ class Signals:
         finally:
             signal.raise_signal(number)
 
-    def ends(self, analysis: AnalysisTask, drafts: Path) -> None:
-        """The analysis process has a session of its own, so no signal to this process reaches it."""
-        self._before_exit += [analysis.process.kill, lambda: shutil.rmtree(drafts, ignore_errors=True)]
+    def ends(self, drafts: Path, *kills: Callable[[], object]) -> None:
+        """What the second signal calls and then removes. A child has a session of its own, so no signal reaches it."""
+        self._before_exit += [*kills, lambda: shutil.rmtree(drafts, ignore_errors=True)]

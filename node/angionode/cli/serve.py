@@ -50,8 +50,9 @@ def running_node(settings: Settings, signals: Signals | None = None) -> Iterator
         spool = store.spool
         open_database(settings, spool, stamp=True)
         analysis = parts.enter_context(analysis_task(settings, spool))
+        review = parts.enter_context(closing(ReviewProcess(settings)))
         if signals:
-            signals.ends(analysis, spool.incoming)
+            signals.ends(spool.incoming, analysis.process.kill, review.close)
         parts.enter_context(heartbeat(spool, node=True))
         dispatcher = Dispatcher(settings, store, analysis)
         parts.enter_context(dispatcher.running())  # while the models load
@@ -60,7 +61,6 @@ def running_node(settings: Settings, signals: Signals | None = None) -> Iterator
         listener = Listener(settings, intake, dispatcher.deliveries.commitments)
         port = parts.start(listener.listening(), f"listen on {settings.host}:{settings.port} (--port)")
         dispatcher.listening()
-        review = parts.enter_context(closing(ReviewProcess(settings)))
         app = node_app(NodeStatus(settings, store, intake, dispatcher.deliveries), review)
         http_port = parts.start(serving(app, settings), f"listen on {settings.host}:{settings.http_port} (--http-port)")
         publish_address(settings, spool, http_port)

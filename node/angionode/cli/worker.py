@@ -36,7 +36,7 @@ def work(settings: Settings) -> None:
 
         agree_with_the_node()
         spool.drafts = parts.enter_context(heartbeat(spool, node=False))
-        signals.ends(analysis, spool.drafts)
+        signals.ends(spool.drafts, analysis.process.kill)
         name = spool.drafts.name
         queues = Queues(name, {ANALYSE: analyse}, settings.retry_seconds)
         parts.enter_context(queues.running(database_url(settings, spool), drain_seconds=settings.drain_seconds))

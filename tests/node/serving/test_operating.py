@@ -88,12 +88,14 @@ def test_a_second_sigterm_leaves_no_process_and_no_draft(start_node, tmp_path):
     node = start_node(plugins="tiny", options__tiny__hold=hold, drain_seconds=600)
     store(node.port, xa())
     reached = tmp_path / "hold.reached"
-    child = int(wait_for(lambda: reached.exists() and reached.read_text()))
+    wait_for(reached.exists)
+    assert node.signed_in("GET", f"/runs/{node.jobs()[0].id}").status == 200  # which starts the pages' process
+    analysis, review = psutil.Process(node.process.pid).children()
     node.process.terminate()
     wait_for(lambda: "draining" in node.log)
     node.process.terminate()
     assert node.process.wait(30) == -signal.SIGTERM
-    assert not psutil.pid_exists(child)
+    assert (analysis.is_running(), review.is_running()) == (False, False)
     assert not list(node.spool.root.rglob("tmp*"))
     hold.unlink()
     node.start()
