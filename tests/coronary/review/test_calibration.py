@@ -1,5 +1,7 @@
 """Millimetres from the catheter, a known distance or a setting."""
 
+import json
+import subprocess
 from dataclasses import replace
 
 import cv2
@@ -12,6 +14,7 @@ from angionode_coronary.demo.views import CRANIAL, MM_PER_PIXEL, RIGHT
 from angionode_coronary.options import Options
 from angionode_coronary.plugin import CoronaryPlugin
 from tests.support.catheters import empty_frames, simulated_catheter
+from tests.support.network import ANGIONODE
 from tests.support.results import KEY, clean_result, drawn_run, measured_result
 
 SIX_FRENCH = Options(catheter="6F")
@@ -49,6 +52,15 @@ def test_the_header_wins_over_a_setting_and_the_reader_over_both():
     assert "from the catheter (6F" in said
     (lesion,) = CoronaryPlugin.render(calibrated).summary["lesions"]
     assert lesion["reference_mm"] == pytest.approx(lesion["reference_px"] * calibrated.mm_per_pixel, abs=0.01)
+
+
+def test_the_flag_wins_over_the_settings_file(tmp_path):
+    cv2.imwrite(str(tmp_path / "still.png"), drawn_run(RIGHT).frames[KEY])
+    (tmp_path / "settings.toml").write_text("[options.coronary]\ngate = false\nmm_per_pixel = 0.5\n")
+    flags = "--out=.", "--config=settings.toml", "--catheter=6F"
+    subprocess.run([*ANGIONODE, "analyze", "still.png", *flags], cwd=tmp_path, check=True)
+    found = json.loads((tmp_path / "still" / "result.json").read_text())["calibration"]
+    assert found == {"method": "catheter", "mm_per_pixel": pytest.approx([MM_PER_PIXEL] * 2, rel=0.05)}
 
 
 def test_the_catheters_mark_and_a_distance_can_be_moved():

@@ -102,6 +102,7 @@ export function drawPanel(state, selected, frame) {
   for (const item of state.review?.items ?? []) byId(`item-${item.id}`).style.setProperty("--own", rgb(item.colour));
   byId("calibration").hidden = !state.review;
   byId("calibrate").hidden = !isEditable(state);
+  byId("show-ruler").hidden = !state.review?.scale.lines.length;
   byId("scale").textContent = state.review?.scale.words ?? "";
 }
 

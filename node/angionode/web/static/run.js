@@ -49,7 +49,9 @@ function inTurn(work) {
 async function fetchState() {
   const response = await request(`${address}/state?known=${state?.stamp ?? ""}`);
   if (response.status === 204) return;
+  const wasWaiting = state?.status === "waiting";
   state = await response.json();
+  if (wasWaiting && !cine.playing) toKeyFrame();
   drawAll();
 }
 
@@ -185,12 +187,13 @@ async function correctAndShow(correction) {
   const before = new Set(state.review.items.map((item) => JSON.stringify([item.id, item.frame, item.point, item.figure])));
   if (!(await correct(correction))) return;
   const item = state.review.items.find((each) => !before.has(JSON.stringify([each.id, each.frame, each.point, each.figure])));
-  const [ruler] = state.review.scale.lines;
   if (item) select(item.id, false);
-  else if (ruler && correction.kind === "catheter" && !correction.points) {
-    select(null);
-    go(ruler.frame);
-  }
+  else if (correction.kind === "catheter" && !correction.points) showRuler();
+}
+
+function showRuler() {
+  select(null);
+  go(state.review.scale.lines[0]?.frame ?? frame);
 }
 
 function pick(point) {
@@ -259,7 +262,7 @@ const ACTIONS = {
     undo,
     discard: () => send("discard", { version: state.version }),
     sign: () => inTurn(openSignature),
-    analyse: () => !pending && send("analysis", {}),
+    analyse: async () => !pending && (await send("analysis", {})) && toKeyFrame(),
   },
   change: { rename: (lesion, { value }) => correct({ kind: "rename", lesion, site: value }) },
   submit: { estimate: async (lesion, form) => (await correct({ kind: "estimate", lesion, percent: +form.percent.value })) && form.reset() },
@@ -284,6 +287,7 @@ const BUTTONS = {
   "zoom-in": () => viewer.zoomBy(1.4),
   "zoom-out": () => viewer.zoomBy(1 / 1.4),
   "key-frame": toKeyFrame,
+  "show-ruler": showRuler,
   reread: async () => {
     go(frame);
     if (!pending && (await correct({ kind: "key frame", frame: frame + 1 }))) select(null);
