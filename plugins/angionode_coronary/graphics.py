@@ -21,6 +21,8 @@ EDGE = 6
 """So many pixels at the edge of the field are left out: many systems draw a thin black line there."""
 BRIGHT_COVER, DARK_COVER = 0.5, 0.85
 """How far from its background towards the ink a pixel of a stroke is. Vessels are dark too, so dark ink needs more."""
+MOST_COVERED = 0.25
+"""Strokes never cover more of a frame than this. Noise on the flat, bright ground of a subtracted run would."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def without_graphics(frame: Image, inks: Sequence[Ink]) -> Image:
         core = depth > np.maximum((BRIGHT_COVER if ink.bright else DARK_COVER) * full, 2 * noise)
         # A stroke's smoothed edge goes with it, but no more: each pixel that is filled in loses its own detail.
         covered |= (cv2.dilate(core.view(np.uint8), _square(3)) > 0) & (depth > noise)
+    if covered.mean() > MOST_COVERED:
+        return frame
     grey, known = frame.astype(np.float32), 1 - covered.astype(np.float32)
     filled = grey.copy()
     for reach in (21, 5):  # the nearer pixels win wherever there are any
