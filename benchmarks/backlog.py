@@ -46,10 +46,21 @@ def fill(node, count):
             (copy.folder / "deliveries.json").write_text(json.dumps((stored if number % 10 > 1 else refused).to_json()))
 
 
+def node_cpu(node):
+    return sum(psutil.Process(node.process.pid).cpu_times()[:2])
+
+
 def restart(node):
     """The seconds until it is ready, by the clock and of the node's own CPU."""
     node.kill()
-    return seconds_of(node.start), sum(psutil.Process(node.process.pid).cpu_times()[:2])
+    return seconds_of(node.start), node_cpu(node)
+
+
+def timed(node, action, repeats=5):
+    """The least seconds by the clock, and the mean of this process's and the node's CPU."""
+    before = time.process_time() + node_cpu(node)
+    least = min(seconds_of(action) for _ in range(repeats))
+    return least, (time.process_time() + node_cpu(node) - before) / repeats
 
 
 def measure(node):
@@ -64,8 +75,7 @@ def measure(node):
         ),
         "`jobs --json`, likewise": lambda: listing.as_json(listing.Listing(settings).runs()[0], False),
     }
-    times = dict(zip(("Ready", "Ready, the node's CPU"), restart(node), strict=True))
-    return times | {name: min(seconds_of(action) for _ in range(5)) for name, action in actions.items()}
+    return {"Ready": restart(node)} | {name: timed(node, action) for name, action in actions.items()}
 
 
 def main(folder):
@@ -87,8 +97,8 @@ def main(folder):
         full = measure(node)
     finally:
         node.kill()
-    rows = [(name, f"{empty[name]:.2f}", f"{full[name]:.2f}") for name in full]
-    print_table("Seconds", ("", "One run", f"{given.runs:,} runs"), rows)
+    rows = [(name, *("{:.2f} ({:.2f})".format(*each[name]) for each in (empty, full))) for name in full]
+    print_table("Seconds (and of CPU)", ("", "One run", f"{given.runs:,} runs"), rows)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Listing:
         if index is None:
             ids = spool.job_ids()
             self._store.put(self._read([each for each in ids if not each.startswith(STUDY_PREFIX)]), ids)
-        self._behind = spool.changed() | (spool.job_ids() ^ index.job_ids()) if index else set()
+        self._behind = spool.changed() | spool.differing(index.job_ids()) if index else set()
 
     def _read(self, job_ids: Sequence[str]) -> list[JobStatus]:
         found = []

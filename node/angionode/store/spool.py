@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -129,8 +130,12 @@ class Spool:
 
     def job_ids(self) -> set[str]:
         """The names of the folders of runs and studies, none of which is opened."""
-        names = (name for folder in (self.runs, self.studies) if folder.exists() for name in os.listdir(folder))
-        return {name for name in names if JOB_ID.fullmatch(name)}
+        return self.differing(set())
+
+    def differing(self, known: set[str]) -> set[str]:
+        """The jobs that have a folder and are not among the known, and the known that have no folder."""
+        names = chain.from_iterable(os.listdir(folder) for folder in (self.runs, self.studies) if folder.exists())
+        return set(filter(JOB_ID.fullmatch, known.symmetric_difference(names)))
 
     @contextmanager
     def draft(self) -> Iterator[Path]:

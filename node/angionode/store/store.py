@@ -125,8 +125,7 @@ class Store:
 
     def reconcile(self) -> None:
         """Read the folders that the index lacks, and forget those that are gone. With no index, this rebuilds it."""
-        differing = self.spool.job_ids() ^ self.index.job_ids()
-        self._refresh_all(differing, "building the index")
+        self._refresh_all(self.spool.differing(self.index.job_ids()), "building the index")
 
     def reroute(self) -> None:
         """After a change of destinations or rules, work out again what is owed to whom."""
