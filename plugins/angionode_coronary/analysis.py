@@ -1,137 +1,178 @@
-"""The stages in order: frames, vessels, segments, stenoses."""
+"""The stages in order: frames, networks, tree, names, lesions."""
 
-from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from angionode.plugin import Run
+import numpy as np
+
+from angionode.plugin import Network, Run
 from angionode_coronary.frames import gate
-from angionode_coronary.frames.choose import KEY_FRAMES, Choice
-from angionode_coronary.images import Image
-from angionode_coronary.lesions.lesions import Criteria, Lesion, find_lesions
+from angionode_coronary.frames.choose import Choice, supporting_frames
+from angionode_coronary.graphics import painted_out
+from angionode_coronary.images import WORKING_SIZE, Image, Mask, Plane, resize
+from angionode_coronary.lesions.candidates import find_candidates
+from angionode_coronary.lesions.decision import Assessment, FoundLesion, LesionTrees, decide
+from angionode_coronary.lesions.detector import Head, detect, load_detector
+from angionode_coronary.lesions.features import describe
+from angionode_coronary.lesions.measuring import measure_candidates
 from angionode_coronary.lesions.network import LesionNetwork
 from angionode_coronary.lesions.occlusion import find_occlusions
-from angionode_coronary.lesions.other_frames import Matcher, checked_on
+from angionode_coronary.lesions.sightings import Sightings, gather_sightings
 from angionode_coronary.lesions.strips import cut_strips
 from angionode_coronary.models import Models
 from angionode_coronary.options import Options
+from angionode_coronary.parameters import SEGMENTS, TREE, VESSELS
 from angionode_coronary.qca.sections import attenuation
-from angionode_coronary.segments import anatomy, yolo
-from angionode_coronary.segments.evidence import YOLO_SHARE, Evidence, Naming, fuse
-from angionode_coronary.segments.logic import apply_logic
-from angionode_coronary.tree.centrelines import trace_tree
+from angionode_coronary.segments.anatomy import Anatomy, AnatomyNetwork
+from angionode_coronary.segments.graph import FOLLOWS, WAYS
+from angionode_coronary.segments.logic import Naming, name_tree
+from angionode_coronary.segments.scores import fuse
+from angionode_coronary.segments.yolo import YoloAngio
+from angionode_coronary.tree.points import TreePoints
+from angionode_coronary.tree.tracing import Tracing, trace
+from angionode_coronary.tree.trunks import ArteryPrior
 from angionode_coronary.vessels.ensemble import load_trees
+from angionode_coronary.vessels.hardware import find_hardware
 from angionode_coronary.vessels.mask import vessel_mask
-from angionode_coronary.vessels.network import Detail, DetailNetwork
+from angionode_coronary.vessels.network import VesselMaps, VesselNetwork
 from angionode_coronary.vessels.preprocess import catheter_width
 from angionode_coronary.working import WorkingFrame, working_frame
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """One frame through both networks."""
+class FramePrediction:
+    """One frame through the vessel and anatomy networks. `catheter` is six French in working pixels."""
 
     index: int
-    source: Image
     frame: WorkingFrame
     catheter: float
-    detail: Detail
-    anatomy: anatomy.Anatomy
+    vessels: VesselMaps
+    anatomy: Anatomy
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """All that was found. Masks are at the working size."""
+class Analysis:
+    """All that was found in a run, on its first key frame. Masks are at the working size.
 
-    look: Look
+    `assessments` are all the candidates, of which `lesions` are the ones to report.
+    """
+
+    prediction: FramePrediction
     key_frames: tuple[int, ...]
-    vessels: Image
+    vessels: Mask
     naming: Naming
-    lesions: list[Lesion]
+    assessments: list[Assessment]
+    lesions: list[FoundLesion]
 
 
 class Analyser:
+    """The loaded models. `version` is a hash of them and of the thresholds."""
+
     def __init__(self, options: Options) -> None:
         self._options, models = options, Models(options.models)
-        self._detail = DetailNetwork(models.path("detail"))
-        self.anatomy = anatomy.AnatomyNetwork(models.path("anatomy"))
-        self._trees = load_trees(models, self._detail.device) if options.vessels == "ensemble" else None
-        self._lesions = LesionNetwork(models.path("lesions"))
-        self._yolo = yolo.YoloAngio(models) if options.method != "anatomy" else None
+        self._vessel_network = VesselNetwork(models.path("detail"))
+        self._anatomy = AnatomyNetwork(models.path("anatomy"))
+        self._detector: Network = load_detector(models, self._vessel_network.device)
+        self._vessel_trees = load_trees(models, self._vessel_network.device) if options.vessels == "ensemble" else None
+        self._lesion_network = LesionNetwork(models.path("lesions"))
+        self._lesion_trees = LesionTrees(models, self._vessel_network.device)
+        self._yolo = YoloAngio(models) if options.method != "anatomy" else None
+        self._second_thread = ThreadPoolExecutor(1, "vessel-ensemble")
         self.version = models.version
 
-    def looks(self, run: Run, indices: Sequence[int]) -> list[Look]:
-        """These frames as one batch."""
-        sources = [run.frames[index] for index in indices]
-        frames = [working_frame(source, run.field) for source in sources]
-        details = self._detail.batch([frame.contrast for frame in frames])
-        planes = [
-            anatomy.anatomy_planes(f.image, d.probability, f.contrast) for f, d in zip(frames, details, strict=True)
-        ]
-        catheters = [catheter_width(run.calibration, frame.scale) for frame in frames]
-        return list(map(Look, indices, sources, frames, catheters, details, self.anatomy.batch(planes)))
+    def predict(self, run: Run, index: int) -> FramePrediction:
+        """Run the vessel and anatomy networks on the frame with this index, from 0."""
+        frame = working_frame(run.frames[index], run.field)
+        vessels = self._vessel_network(frame.image, frame.contrast)
+        anatomy = self._anatomy(frame.image, vessels.probability, frame.contrast)
+        return FramePrediction(index, frame, catheter_width(run.calibration, frame.scale), vessels, anatomy)
 
-    def look(self, run: Run, index: int) -> Look:
-        return self.looks(run, [index])[0]
+    def sight(self, prediction: FramePrediction, others: dict[int, WorkingFrame]) -> Sightings:
+        """Run the lesion detector on the key frame and on the others, and lay their maps over the key frame."""
+        frames = {prediction.index: prediction.frame, **others}
+        maps = {index: detect(self._detector, frame.contrast) for index, frame in frames.items()}
+        if not others:  # with no other frame to average its errors out, a still is also read in a mirror
+            mirrored = detect(self._detector, prediction.frame.contrast[:, ::-1])[..., ::-1]
+            maps[prediction.index] = (maps[prediction.index] + mirrored) / 2
+        return gather_sightings(prediction.index, maps)
 
-    def _key_looks(self, run: Run, indices: Sequence[int]) -> Iterator[Look]:
-        """The first nearly always serves. A GPU takes the others at once, and the CPU one by one, to spare memory."""
-        others = [indices[1:]] if self._detail.device == "CUDA" else [[index] for index in indices[1:]]
-        for batch in filter(None, [indices[:1], *others]):
-            yield from self.looks(run, batch)
+    def trace(self, prediction: FramePrediction, sightings: Sightings, hardware: Mask | None = None) -> Tracing | None:
+        """The rooted tree, without catheters and `hardware`; None if there is no vessel."""
+        anatomy, on_tree = prediction.anatomy, prediction.anatomy.on_tree
+        if anatomy.filled < 0:  # it would strike out the whole of a tree that is read although the gate objects
+            on_tree = np.maximum(on_tree, VESSELS.loose_piece[0] + 1)
+        if hardware is not None:
+            on_tree = on_tree - VESSELS.stillness * hardware
+        stride = WORKING_SIZE // anatomy.arteries.shape[1]
+        prior = ArteryPrior(anatomy.artery_probabilities, stride, FOLLOWS, WAYS[anatomy.side])
+        log_odds = np.where(prediction.frame.field, prediction.vessels.logits, -np.inf)
+        vessel, tight, ostium = sightings.mean[[Head.VESSEL, Head.TIGHT, Head.OSTIUM]]
+        passable = resize(np.maximum(vessel, 3 * tight), log_odds.shape) > TREE.passable
+        return trace(log_odds, on_tree, passable, ostium, anatomy.proximal, prior)
 
-    def probability(self, look: Look) -> Image:
-        return self._trees.refine(look.frame, look.detail, look.catheter) if self._trees else look.detail.probability
+    def probability(self, prediction: FramePrediction) -> Plane:
+        """Each working pixel's probability of vessel, by the ensemble unless the options leave it out."""
+        if self._vessel_trees is None:
+            return prediction.vessels.probability
+        return self._vessel_trees.refine(prediction.frame, prediction.vessels, prediction.catheter)
 
-    def vessels(self, look: Look) -> Image:
-        return vessel_mask(self.probability(look), look.frame.field & look.anatomy.on_tree())
-
-    def evidence(self, look: Look, lumen: Image) -> Evidence:
+    def name(self, prediction: FramePrediction, tracing: Tracing) -> Naming:
+        """The tree's arteries and SYNTAX segments, by the method in the options."""
+        points, scores = TreePoints(tracing.tree, tracing.lumen), prediction.anatomy.scores(tracing.lumen)
         if self._yolo is None:
-            return look.anatomy.evidence(lumen)
-        candidates = self._yolo(look.frame.image, look.catheter)
+            return name_tree(points, scores, SEGMENTS.anatomy)
+        candidates = self._yolo(prediction.frame.image, prediction.catheter)
         if self._options.method == "fused":
-            return fuse(look.anatomy.evidence(lumen), candidates, YOLO_SHARE)
-        return candidates
+            return name_tree(points, fuse(scores, candidates, SEGMENTS.yolo_share), SEGMENTS.anatomy)
+        return name_tree(points, candidates, SEGMENTS.yolo)
 
-    def naming(self, look: Look, lumen: Image) -> Naming:
-        rules = yolo.RULES if self._options.method == "yolo-angio" else anatomy.RULES
-        return apply_logic(self.evidence(look, lumen), rules)
+    def assess(
+        self, image: Image, prediction: FramePrediction, tracing: Tracing, naming: Naming, sightings: Sightings
+    ) -> list[Assessment]:
+        """Find, measure and score the candidate lesions. `image` is the key frame's `attenuation`."""
+        frame, anatomy = prediction.frame, prediction.anatomy
+        beliefs = self._lesion_network(
+            cut_strips(tracing.tree, frame.contrast, prediction.vessels.probability, anatomy)
+        )
+        candidates = find_candidates(tracing, sightings, beliefs)
+        measurements = measure_candidates(image, frame, tracing.tree, candidates)
+        pairs = zip(candidates, measurements, strict=True)
+        strongest = max((candidate.strength for candidate in candidates), default=1)
+        features = [describe(*pair, tracing, naming, anatomy, strongest) for pair in pairs]
+        return list(map(Assessment, candidates, measurements, features, self._lesion_trees(features)))
 
-    def lesions(self, look: Look, lumen: Image, naming: Naming, others: list[Image]) -> list[Lesion]:
-        scale, image, tree = look.frame.scale, attenuation(look.source[look.frame.window]), trace_tree(lumen)
-        if not tree.lines:
-            return []
-        beliefs = self._lesions(cut_strips(tree.lines, look.frame.contrast, look.detail.probability, look.anatomy))
-        found = find_lesions(image, tree.lines, beliefs, scale, Criteria())
-        matchers = [Matcher(image, attenuation(other[look.frame.window])) for other in others]
-        stumps = find_occlusions(tree, naming.labels, look.frame.field, image, matchers, look.catheter, scale)
-        lesions = [each for each in found if not any((each.mask & stump.mask).any() for stump in stumps)]
-        return stumps + [checked_on(lesion, matchers, scale) for lesion in lesions]
+    def _analysis(self, run: Run, choice: Choice, prediction: FramePrediction) -> Analysis | None:
+        key_frames = choice.frames[choice.frames.index(prediction.index) :]
+        indices = sorted(supporting_frames(run, choice, prediction.index))
+        others = dict(zip(indices, run.map(lambda frame: working_frame(frame, run.field), indices), strict=True))
+        sightings, hardware = self.sight(prediction, others), None
+        if others and not choice.steady:
+            emptiest = working_frame(run.frames[choice.emptiest], run.field)
+            hardware = find_hardware(prediction.frame.image, [each.image for each in (emptiest, *others.values())])
+        # Tracing and measuring hold the interpreter, and the ensemble's filters do not: so they share two cores well.
+        probability = self._second_thread.submit(self.probability, prediction)
+        tracing = self.trace(prediction, sightings, hardware)
+        if tracing is None:
+            return None
+        naming = self.name(prediction, tracing)
+        image = attenuation(painted_out(run.frames[prediction.index], run.field), run.logarithmic)
+        assessments = self.assess(image, prediction, tracing, naming, sightings)
+        lesions = decide(assessments, find_occlusions(naming, sightings, prediction.frame), naming, prediction.frame)
+        return Analysis(prediction, key_frames, tracing.vessels(probability.result()), naming, assessments, lesions)
 
     def warm_up(self, run: Run) -> None:
-        """Every network, at each size of batch that it will meet, and whatever the gate says."""
-        for count in range(2, KEY_FRAMES) if self._detail.device == "CUDA" else ():
-            self.looks(run, [0] * count)
-        look = self.look(run, 0)
-        lumen = anatomy.lumen(look.detail, look.frame.field)
-        self.vessels(look)
-        self.lesions(look, lumen, self.naming(look, lumen), [look.source])
+        """Run every network once, on a run that shows an artery with a lesion."""
+        self.read(run, Choice((0,), np.ones(1), np.zeros(1)), gated=False)
 
-    def read(self, run: Run, choice: Choice, gated: bool | None = None) -> Reading | str:
-        """The first key frame that the gate accepts, or the reason that it accepts none."""
+    def read(self, run: Run, choice: Choice, gated: bool = True) -> Analysis | str:
+        """Analyse the first key frame that the gate accepts, or give the reason why it accepts none."""
         objections = []
-        for place, look in enumerate(self._key_looks(run, choice.frames)):
-            vessels = self.vessels(look)
-            if self._options.gate if gated is None else gated:
-                objection = gate.picture_objection(look.anatomy.filled, vessels, look.frame.field)
-            else:
-                objection = None if vessels.any() else gate.NO_INJECTION
-            if objection:
-                objections.append(objection)
-                continue
-            lumen = anatomy.lumen(look.detail, look.frame.field)
-            naming = self.naming(look, lumen)
-            key_frames = choice.frames[place:]
-            lesions = self.lesions(look, lumen, naming, [run.frames[other] for other in key_frames[1:]])
-            return Reading(look, key_frames, vessels, naming, lesions)
-        return gate.NO_INJECTION if choice.steady else objections[0]
+        for index in choice.frames:
+            prediction = self.predict(run, index)
+            anatomy, field = prediction.anatomy, prediction.frame.field
+            vessels = vessel_mask(prediction.vessels.probability, field & (anatomy.on_tree > VESSELS.on_tree))
+            objection = gate.picture_objection(anatomy.filled, anatomy.contrast, vessels, field) if gated else None
+            if objection is None and (analysis := self._analysis(run, choice, prediction)):
+                return analysis
+            objections.append(objection or gate.NO_INJECTION)
+        return objections[0]

@@ -105,15 +105,42 @@ def trees(
     undersampling: Annotated[Undersampling, typer.Option(help="Includes those before it.")] = Undersampling.NONE,
     ablation: Annotated[bool, typer.Option("--ablation", help="Score every combination, and save none.")] = False,
 ) -> None:
-    """The vessel ensemble's trees, on the current detail network's features."""
+    """The vessel ensemble's trees, on the current vessel network's features."""
     trainer = _trainer(data, out)
     trainer.ablation() if ablation else trainer.trees(classifier.value, undersampling.value)
 
 
+class Backbone(StrEnum):
+    RESNET = "resnet18.a1_in1k"
+    MOBILENET = "mobilenetv3_large_100.ra_in1k"
+
+
 @train.command()
-def anatomy(data: Data, out: Out = OUT, minutes: Minutes = 90, fresh: Fresh = False) -> None:
-    """The network for segments, side and the gate."""
-    _trainer(data, out).anatomy(minutes, fresh)
+def anatomy(
+    data: Data,
+    out: Out = OUT,
+    minutes: Minutes = 90,
+    fresh: Fresh = False,
+    backbone: Annotated[Backbone, typer.Option(help="Another than the shipped one needs --fresh.")] = Backbone.RESNET,
+    with_validation: Annotated[
+        bool,
+        typer.Option("--with-validation", help="A last stage: learn from 150 of ARCADE's validation pictures too."),
+    ] = False,
+) -> None:
+    """The network for arteries, segments, side and the gate."""
+    _trainer(data, out).anatomy(minutes, fresh, backbone.value, with_validation)
+
+
+@train.command()
+def detector(data: Data, out: Out = OUT, minutes: Minutes = 60, fresh: Fresh = False) -> None:
+    """The network that finds lesions and the ostium in the picture itself. Refit the certainty afterwards."""
+    _trainer(data, out).detector(minutes, fresh)
+
+
+@train.command()
+def certainty(data: Data, out: Out = OUT) -> None:
+    """The trees that decide which candidates are lesions, on what the current networks find."""
+    _trainer(data, out).certainty()
 
 
 @train.command()
@@ -146,10 +173,14 @@ class Topic(StrEnum):
     ROBUSTNESS = "robustness"
     IMPORTANCE = "importance"
     SEGMENTS = "segments"
+    ARTERIES = "arteries"
     DETECTORS = "detectors"
     FRAMES = "frames"
     GATE = "gate"
     LESIONS = "lesions"
+    BOXES = "boxes"
+    DRAWN = "drawn"
+    REPEATABILITY = "repeatability"
     DIAMETERS = "diameters"
 
 
@@ -160,8 +191,9 @@ def evaluate(
     models: Annotated[Path | None, typer.Option(help="Your own trained folder.")] = None,
     method: Annotated[str, typer.Option(help="anatomy, yolo-angio or fused.")] = "anatomy",
     plot: Annotated[Path, typer.Option(help="Where importance draws its chart.")] = Path("importance.png"),
+    most: Annotated[int | None, typer.Option(min=1, help="For a quick look: at most so many samples a set.")] = None,
 ) -> None:
     """Score the models on the validation splits, and print tables."""
     from angionode_coronary.research.evaluation.topics import evaluate
 
-    evaluate([topic.value for topic in topics or Topic], data, {"models": models, "method": method}, plot)
+    evaluate([topic.value for topic in topics or Topic], data, {"models": models, "method": method}, plot, most)

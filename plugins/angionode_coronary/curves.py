@@ -2,8 +2,12 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from angionode_coronary.images import Image
+
+LONGEST_LESION = 110
+"""In points of a centreline, which lie one working pixel apart."""
 
 
 def smooth(values: Image, sigma: float) -> Image:
@@ -43,7 +47,7 @@ def filled(values: Image, length: int) -> Image:
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((1, length | 1), np.uint8))[0, length:-length]
 
 
-def envelope(widths: Image, length: int) -> Image:
+def envelope(widths: Image, length: int = LONGEST_LESION) -> Image:
     """The widths with the dips filled. Bulges go first, or the vessel between two would read as a dip."""
     return filled(-filled(-widths, 13), length)
 
@@ -55,8 +59,8 @@ def stretches(chosen: Image) -> list[slice]:
 
 
 def running_median(values: Image, reach: int) -> Image:
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
-    return np.partition(windows, reach, axis=1)[:, reach]
+    """The median of each value and of `reach` values on each side."""
+    return ndimage.median_filter(values, 2 * reach + 1, mode="mirror")
 
 
 def values_at(image: Image, points: Image) -> Image:

@@ -8,6 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Image = NDArray[Any]
+"""A picture: (row, column), or (row, column, channel)."""
+Mask = NDArray[np.bool_]
+"""True or false for each pixel of a picture, or for each point of a line."""
+Plane = NDArray[Any]
+"""A number for each pixel of a picture, or for each point of a line."""
+Points = NDArray[Any]
+"""(point, 2) as x and y, that is column and row, from 0; or one such point."""
 
 WORKING_SIZE = 512
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import angionode_models
 from angionode.plugin import SetupError
+from angionode_coronary.parameters import fingerprint
 
 
 def checksum(path: Path) -> str:
@@ -15,6 +16,11 @@ def checksum(path: Path) -> str:
 def write_manifest(folder: Path) -> None:
     sums = {path.name: checksum(path) for path in sorted(folder.glob("*.onnx"))}
     (folder / "manifest.json").write_text(json.dumps(sums, indent=1) + "\n")
+
+
+def outdated(path: Path) -> SetupError:
+    """The error for a user's model file whose inputs or outputs are not those of this release."""
+    return SetupError(f"{path} was made for another release: remove it, and run `angionode train {path.stem}` again")
 
 
 class Models:
@@ -39,9 +45,14 @@ class Models:
             raise SetupError(f"{path} does not match its checksum; install angionode again")
         return path
 
+    def form_for(self, device: str, cpu: str, cuda: str) -> Path:
+        """The file of a model that has one form for each device. Both count in `version`, so it is the same on both."""
+        return {"CPU": self.path(cpu), "CUDA": self.path(cuda)}[device]
+
     def checksum(self, name: str) -> str:
         return self._used[self.path(name).name]
 
     @property
     def version(self) -> str:
-        return hashlib.sha256(json.dumps(self._used, sort_keys=True).encode()).hexdigest()[:12]
+        """A hash of the files that were handed out and of the thresholds."""
+        return hashlib.sha256(json.dumps([self._used, fingerprint()], sort_keys=True).encode()).hexdigest()[:12]

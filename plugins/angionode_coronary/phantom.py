@@ -32,7 +32,7 @@ def _thickness(reach: float) -> Image:
     for points, first_width, last_width, start, end in BRANCHES:
         along = np.linspace(0, 1, 60 * len(points))
         path = make_interp_spline(np.linspace(0, 1, len(points)), points)(along)
-        # Perfectly even tubes look like catheters, to the detail network too.
+        # Perfectly even tubes look like catheters, to the vessel network too.
         path += 14 * curves.smooth(rng.standard_normal(path.shape), 9) * np.minimum(8 * along, 1)[:, None]
         narrowest = path[np.hypot(*(path - NARROWEST).T).argmin()]
         narrowing = 1 - 0.6 * np.exp(-(np.hypot(*(path - narrowest).T) ** 2) / 300) * (start == 0)

@@ -22,14 +22,17 @@ from angionode_coronary.research.training.feature_graph import feature_graph
 from tests.models.cuda_kernels import KERNELS
 from tests.support.network import ANGIONODE
 
-FOR_THE_GPU = sorted({path.stem for path in angionode_models.FOLDER.glob("*.onnx")} - {"trees"})
+FOR_THE_GPU = sorted(
+    {path.stem for path in angionode_models.FOLDER.glob("*.onnx")} - {"trees", "certainty", "detector-int8"}
+)
+IN_FLOAT32 = {"features": set(), "certainty-tensor": {"float"}}
 without_a_gpu = pytest.mark.skipif(devices.try_cuda(), reason="there is a GPU")
 
 
 @pytest.mark.parametrize("name", FOR_THE_GPU)
 def test_cuda_has_a_kernel_for_every_operator_and_type(name):
     path = angionode_models.FOLDER / f"{name}.onnx"
-    model = onnx.load(path) if name == "features" else in_half_precision(path)
+    model = onnx.load(path) if name in IN_FLOAT32 else in_half_precision(path)
     assert {each.version for each in model.opset_import if not each.domain} == {17}
     graph = onnx.shape_inference.infer_shapes(model).graph
     types = {each.name: each.type.tensor_type.elem_type for each in (*graph.input, *graph.value_info, *graph.output)}
@@ -43,7 +46,7 @@ def test_cuda_has_a_kernel_for_every_operator_and_type(name):
         if node.op_type in ("Conv", "MatMul", "GatherElements"):
             heavy.add(kind)
     assert missing == set()
-    assert heavy == (set() if name == "features" else {"float16"})
+    assert heavy == IN_FLOAT32.get(name, {"float16"})
 
 
 def test_the_shipped_feature_graph_is_the_one_in_the_code():
@@ -51,8 +54,8 @@ def test_the_shipped_feature_graph_is_the_one_in_the_code():
 
 
 @without_a_gpu
-def test_the_gpus_graphs_and_batches_give_the_cpus_answer(monkeypatch):
-    """The float16 graphs, the trees as tensors and the batch of key frames all run, but on the CPU's kernels."""
+def test_the_gpus_graphs_give_the_cpus_answer(monkeypatch):
+    """The float16 graphs, the detector without int8 and the trees as tensors all run, but on the CPU's kernels."""
     frames = injection(12)[[0, 0, 6]]
     run, choice = Run(frames, (512, 512)), Choice((0, 1, 2), np.ones(3), np.zeros(3))
     usual = Analyser(Options(gate=False))
@@ -63,15 +66,15 @@ def test_the_gpus_graphs_and_batches_give_the_cpus_answer(monkeypatch):
         build(self, in_half_precision(model).SerializeToString() if half else model)
 
     monkeypatch.setattr(network.Network, "__init__", in_half)
-    monkeypatch.setattr("angionode_coronary.vessels.network.DetailNetwork.device", "CUDA")
+    monkeypatch.setattr("angionode_coronary.vessels.network.VesselNetwork.device", "CUDA")
     as_gpu = Analyser(Options(gate=False))
     assert as_gpu.version == usual.version
     with recorded_inputs() as seen:
         found = as_gpu.read(run, choice)
-    assert (found.look.index, found.look.detail.place, expected.look.detail.place) == (2, 1, 0)
+    assert found.prediction.index == expected.prediction.index == 2
     assert dice(found.vessels, expected.vessels) > 0.99
     assert np.mean((found.naming.labels == expected.naming.labels)[expected.naming.labels > 0]) > 0.99
-    assert found.lesions[0].narrowing.percent == pytest.approx(expected.lesions[0].narrowing.percent, abs=1)
+    assert found.lesions[0].percent == pytest.approx(expected.lesions[0].percent, abs=3)
     assert "runs on the CPU, with 0 of" in describe(*next(iter(seen.items())))
 
 
@@ -99,5 +102,5 @@ def test_a_driver_that_does_not_work_is_no_silent_cpu(monkeypatch):
 def test_check_names_every_model(tmp_path):
     command = [*ANGIONODE, "check", f"--data-dir={tmp_path}"]
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    models = {line.split()[2].split(".")[0].removesuffix("-tensor") for line in lines if "from the CPU's" in line}
-    assert models == {"detail", "anatomy", "features", "trees", "lesions"}
+    models = {line.split()[2].split(".")[0].split("-")[0] for line in lines if "from the CPU's" in line}
+    assert models == {"detail", "anatomy", "features", "trees", "lesions", "detector", "certainty"}

@@ -1,8 +1,13 @@
+import shutil
+from dataclasses import replace
+
 import pytest
 
 import angionode_models
 from angionode.plugin import Network, SetupError
+from angionode_coronary import parameters
 from angionode_coronary.models import Models, checksum
+from angionode_coronary.plugin import CoronaryPlugin
 
 FILES = sorted(angionode_models.FOLDER.glob("*.onnx"))
 
@@ -22,6 +27,19 @@ def test_each_file_has_a_card_and_holds_no_path(path):
 @pytest.mark.parametrize("name", ["trees", "trees-tensor"])
 def test_the_trees_were_fitted_on_the_shipped_network(name):
     assert Network(Models().path(name)).metadata["detail"] == angionode_models.manifest()["detail.onnx"]
+
+
+@pytest.mark.parametrize("name", ["anatomy", "lesions"])
+def test_a_users_model_of_another_release_is_named(name, tmp_path):
+    shutil.copy(Models().path("detector"), tmp_path / f"{name}.onnx")
+    with pytest.raises(SetupError, match=f"another release.*train {name}"):
+        CoronaryPlugin({"models": tmp_path})
+
+
+def test_a_threshold_is_part_of_the_version(monkeypatch):
+    before = Models().version
+    monkeypatch.setattr(parameters, "LESIONS", replace(parameters.LESIONS, reported=0.99))
+    assert Models().version != before
 
 
 def test_a_damaged_file_is_refused(monkeypatch):

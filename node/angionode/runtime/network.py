@@ -65,6 +65,11 @@ class Network:
     def metadata(self) -> Mapping[str, str]:
         return dict(self._session.get_modelmeta().custom_metadata_map)
 
+    @property
+    def shapes(self) -> Mapping[str, list[Any]]:
+        """The shape of each input and output, by name. A free axis has its name in place of a number."""
+        return {each.name: each.shape for each in (*self._session.get_inputs(), *self._session.get_outputs())}
+
     def __call__(self, inputs: Tensor | Mapping[str, Tensor], *outputs: str, keep: Collection[str] = ()) -> list[Any]:
         """Run the graph on its one input, or on several by name. Returns the named outputs, or all of them.
 

@@ -3,17 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from angionode.plugin import Run
 from angionode_coronary.frames.signals import Signals, measurer
 from angionode_coronary.images import Image
-
-KEY_FRAMES = 3
-INJECTION = 1.5
-USUAL_FRAME_RATE = 15.0
-BEAT_SECONDS = (0.4, 1.6)
-LONG_RUN, SKIM_SECONDS, WINDOW_SECONDS = 300, 0.5, 8
-"""A run of more frames is skimmed at this interval, and only its fullest stretch is read frame by frame."""
+from angionode_coronary.parameters import FRAMES
 
 
 @dataclass(frozen=True)
@@ -29,24 +24,25 @@ class Choice:
     r_waves: tuple[int, ...] = ()
     steady: bool = False
 
+    @property
+    def emptiest(self) -> int:
+        """The index of the empty frame that is nearest to the key frame. A run's first frames may be badly exposed."""
+        empty = np.flatnonzero(self.filling <= self.filling.min() + 0.02)
+        return int(empty[np.abs(empty - self.frames[0]).argmin()])
+
 
 def _running_mean(values: Image, width: float) -> Image:
-    half = max(round(width / 2), 1)
-    return np.convolve(np.pad(values, half, "edge"), np.ones(2 * half + 1) / (2 * half + 1), "valid")
-
-
-def _running_median(values: Image) -> Image:
-    return np.median(np.lib.stride_tricks.sliding_window_view(np.pad(values, 1, "reflect"), 3), axis=1)
+    return ndimage.uniform_filter1d(values, 2 * max(round(width / 2), 1) + 1, mode="nearest")
 
 
 def beat_length(run: Run, thumbnails: Image) -> float:
     """Frames in one heartbeat: from the R waves, else the lag after which the picture changes in the same way."""
     if len(run.r_waves) > 1:
         return float(np.median(np.diff(run.r_waves)))
-    rate = run.frame_rate or USUAL_FRAME_RATE
+    rate = run.frame_rate or FRAMES.usual_rate
     stride = max(round(rate / 8), 1)
     change = thumbnails[stride:] - thumbnails[:-stride]
-    shortest, longest = (max(round(seconds * rate), 2) for seconds in BEAT_SECONDS)
+    shortest, longest = (max(round(seconds * rate), 2) for seconds in FRAMES.beat_seconds)
     lags = range(shortest if run.frame_rate else 4, min(longest, len(change) - 2) + 1)
     return max(lags, key=lambda lag: float(np.sum(change[lag:] * change[:-lag])), default=0.8 * rate)
 
@@ -62,7 +58,7 @@ def _end_diastole(run: Run, signals: Signals, beat: float) -> Image:
 
 def _level(signals: Signals) -> tuple[Image, float]:
     """The contrast of each frame, and of the emptiest. One odd frame is no injection."""
-    level = np.minimum(signals.contrast, 1.05 * _running_median(signals.contrast))
+    level = np.minimum(signals.contrast, 1.05 * ndimage.median_filter(signals.contrast, 3, mode="mirror"))
     return level, level[signals.contrast > 0].min() if signals.contrast.any() else 0
 
 
@@ -71,13 +67,13 @@ def _filling(level: Image, empty: float) -> Image:
 
 
 def choose(run: Run) -> Choice:
-    count, rate = len(run.frames), run.frame_rate or USUAL_FRAME_RATE
+    count, rate = len(run.frames), run.frame_rate or FRAMES.usual_rate
     if count == 1:
         return Choice((0,), np.ones(1), np.zeros(1))
-    measure, length = measurer(run), max(round(WINDOW_SECONDS * rate), 30)
-    if count <= max(LONG_RUN, 2 * length):
+    measure, length = measurer(run), max(round(FRAMES.window_seconds * rate), 30)
+    if count <= max(FRAMES.long_run, 2 * length):
         return _choose(run, measure(range(count)))
-    skimmed = range(0, count, max(round(SKIM_SECONDS * rate), 2))
+    skimmed = range(0, count, max(round(FRAMES.skim_seconds * rate), 2))
     coarse, empty = _level(measure(skimmed))
     level = np.interp(np.arange(count), skimmed, coarse)
     start = int(np.clip(_running_mean(level, rate).argmax() - length // 2, 0, count - length))
@@ -113,6 +109,17 @@ def _choose(run: Run, signals: Signals, empty_elsewhere: float = np.inf) -> Choi
     frames: list[int] = []
     for frame in np.argsort(-score, kind="stable"):
         as_full = filling[frame] >= 0.8 * filling[frames[0]] if frames else filled[frame]
-        if as_full and len(frames) < KEY_FRAMES and all(abs(frame - other) > 0.7 * beat for other in frames):
+        if as_full and len(frames) < FRAMES.key_frames and all(abs(frame - other) > 0.7 * beat for other in frames):
             frames.append(int(frame))
-    return Choice(tuple(frames), filling, signals.motion, run.r_waves, level.max() < INJECTION * empty)
+    return Choice(tuple(frames), filling, signals.motion, run.r_waves, level.max() < FRAMES.injection * empty)
+
+
+def supporting_frames(run: Run, choice: Choice, key_frame: int) -> list[int]:
+    """The other frames on which lesions are sought: filled ones round the key frame, and the other key frames."""
+    step = max(round(FRAMES.neighbour_seconds * (run.frame_rate or FRAMES.usual_rate)), 1)
+    filled = choice.filling >= (0 if choice.steady else 0.55 * choice.filling[key_frame])
+    step = max(min(step, int(filled.sum()) // (FRAMES.neighbours + 1)), 1)
+    near = [index for index in range(key_frame % step, len(filled), step) if filled[index] and index != key_frame]
+    near = sorted(near, key=lambda index: abs(index - key_frame))[: FRAMES.neighbours]
+    other_beats = [index for index in choice.frames if all(abs(index - each) >= step for each in (key_frame, *near))]
+    return [*near[: FRAMES.neighbours - len(other_beats)], *other_beats]

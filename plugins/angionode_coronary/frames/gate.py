@@ -7,14 +7,12 @@ import numpy as np
 
 from angionode.plugin import Run
 from angionode_coronary.images import Image
+from angionode_coronary.parameters import GATE
 
-FILLED_LOG_ODDS = 4.0
-"""Label smoothing holds real arteries near 5.3, so this is no small demand, yet nearly all of them meet it."""
-LEAST_VESSEL_SHARE, LEAST_TRUNK_SHARE = 0.004, 0.007
 _TRUNK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 NO_INJECTION = "no injection: no frame shows a contrast-filled coronary artery"
-NOT_CORONARY = "not coronary: the picture shows no filled coronary artery, but a puff, a device or other anatomy"
+NOT_CORONARY = "not coronary: the picture shows contrast in a chamber or other anatomy, but no filled coronary artery"
 
 # Only parts that rule a coronary run out. Labs leave CHEST, AORTA or a local word on coronary runs too.
 _OTHER_PARTS = re.compile(
@@ -29,9 +27,13 @@ def header_objection(run: Run) -> str | None:
     return None
 
 
-def picture_objection(filled_log_odds: float, vessels: Image, field: Image) -> str | None:
-    """The network must be sure, and there must be a trunk: wires, capillaries and first puffs have too little."""
+def picture_objection(filled: float, contrast: float, vessels: Image, field: Image) -> str | None:
+    """Why a frame is not to be read; None if it is.
+
+    `filled` and `contrast` are the anatomy network's log-odds of a filled coronary artery, and of contrast in anything.
+    There must also be a trunk in the mask `vessels`: wires and capillaries have none.
+    """
     trunk = cv2.morphologyEx(vessels.view(np.uint8), cv2.MORPH_OPEN, _TRUNK)
-    if filled_log_odds >= FILLED_LOG_ODDS and trunk.sum() >= LEAST_TRUNK_SHARE * field.sum():
+    if any(filled >= log_odds and trunk.sum() >= share * field.sum() for log_odds, share in GATE.bars):
         return None
-    return NO_INJECTION if vessels.sum() < LEAST_VESSEL_SHARE * field.sum() else NOT_CORONARY
+    return NOT_CORONARY if contrast > GATE.contrast else NO_INJECTION

@@ -1,57 +1,32 @@
-"""Possible occlusions: a wide main vessel whose lumen stops inside the picture on every key frame."""
-
-from collections.abc import Sequence
+"""Occlusions: a wide artery that ends in a stump inside the picture, on the frames taken together."""
 
 import cv2
 import numpy as np
 
 from angionode_coronary import curves
-from angionode_coronary.images import Image
-from angionode_coronary.lesions.lesions import Lesion, to_source
-from angionode_coronary.lesions.other_frames import Matcher
-from angionode_coronary.segments.syntax import BY_LABEL, CONTINUATION, MAIN
-from angionode_coronary.tree.centrelines import Tree
+from angionode_coronary.arteries import Artery
+from angionode_coronary.lesions.candidates import peaks
+from angionode_coronary.lesions.decision import FoundLesion, lumen_of, site_of
+from angionode_coronary.lesions.detector import Head
+from angionode_coronary.lesions.sightings import Sightings
+from angionode_coronary.parameters import LESIONS, SEGMENTS
+from angionode_coronary.segments.logic import Naming
+from angionode_coronary.working import WorkingFrame
 
-NOTE = "possible occlusion: a wide main vessel stops here on every key frame"
-EDGE = 20
-
-
-def _goes_on(image: Image, point: Image, direction: Image, radius: float) -> bool:
-    """Whether any ray onwards from a tip is nearly as dark, against its two sides, as the vessel before it."""
-
-    def darkness(angle: float, distances: Image) -> float:
-        heading = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2] @ direction
-        ray, aside = point + distances[:, None] * radius * heading, 2 * radius * heading[::-1] * (1, -1)
-        middle, left, right = (curves.values_at(image, ray + offset).mean() for offset in (0, aside, -aside))
-        return float(middle - max(left, right))
-
-    onwards = max(darkness(angle, np.linspace(2.5, 7, 12)) for angle in range(-75, 76, 15))
-    return onwards > 0.3 * darkness(180, np.linspace(0.5, 3, 8))
+NOTE = "possible occlusion: a wide artery stops here"
 
 
-def find_occlusions(
-    tree: Tree, labels: Image, field: Image, image: Image, matchers: Sequence[Matcher], catheter: float, scale: float
-) -> list[Lesion]:
-    """The tips are those of the whole vessel mask, so the end of a label is none."""
-    named = {BY_LABEL[int(label)].id for label in np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1}
-    inner = cv2.erode(field.view(np.uint8), np.ones((2 * EDGE + 1,) * 2, np.uint8), borderValue=(0,))
-    lesions = []
-    for point, direction, radius in tree.tips:
-        label = int(curves.values_at(labels, (point - 4 * direction)[None])[0])
-        segment = BY_LABEL[label] if label else None
-        if segment is None or CONTINUATION.get(segment.id, segment.id) in named or radius < 0.45 * catheter:
-            continue
-        rows, columns = np.nonzero(labels == label)
-        upstream = [each for each in MAIN[segment.artery] if each in named and each in segment.parents]
-        # With nothing upstream in view, one end is the ostium: the arteries run down the picture from there.
-        if (not upstream and point[1] <= rows.mean()) or not curves.values_at(inner, point[None])[0]:
-            continue
-        centre = to_source(point, scale)
-        views = [(image, np.zeros(2)), *((matcher.second, matcher.shift(centre)) for matcher in matchers)]
-        if all(
-            shift is not None and not _goes_on(view, centre + shift, direction, radius * scale) for view, shift in views
-        ):
-            mask = np.zeros(labels.shape, bool)
-            mask[rows, columns] = np.hypot(columns - point[0], rows - point[1]) < 3 * radius + 4
-            lesions.append(Lesion(mask, centre, None, 0, NOTE, occlusion=True))
+def find_occlusions(naming: Naming, sightings: Sightings, frame: WorkingFrame) -> list[FoundLesion]:
+    """Where the detector sees a stump, and the tree agrees that a named artery's lumen does not go on as wide."""
+    tree, lesions = naming.points.tree, []
+    for height, point in peaks(sightings.mean[Head.OCCLUSION], LESIONS.occlusion):
+        index, at, distance = tree.nearest(point)
+        vessel, (artery, segment) = tree.vessels[index], site_of(naming, index, max(at - 8, 0))
+        radius, beyond = vessel.radii[max(at - 25, 0) : at + 1].max(), vessel.radii[at + 15 : at + 60]
+        inner = cv2.erode(frame.field.view(np.uint8), np.ones((4 * SEGMENTS.edge + 1,) * 2, np.uint8), borderValue=(0,))
+        stops = not len(beyond) or np.median(beyond) < 0.6 * radius
+        plausible = vessel.attached and artery != Artery.OTHER and radius >= LESIONS.occluded_radius
+        if stops and plausible and distance < LESIONS.off_vessel and curves.values_at(inner, point[None])[0]:
+            mask, centre = lumen_of(vessel, slice(max(at - 16, 0), at + 5)), frame.points_to_source(vessel.points[at])
+            lesions.append(FoundLesion(centre, mask, artery, segment, height, occlusion=True, note=NOTE))
     return lesions

@@ -10,15 +10,16 @@ import cv2
 import numpy as np
 
 from angionode_coronary import curves
-from angionode_coronary.images import WORKING_SIZE, Image, sample
-from angionode_coronary.qca.profile import LONGEST_LESION, Centreline
+from angionode_coronary.arteries import Artery
+from angionode_coronary.images import WORKING_SIZE, Image
 from angionode_coronary.segments.anatomy import Anatomy
-from angionode_coronary.segments.syntax import CLASSES
+from angionode_coronary.tree.rooted import Tree, Vessel
 from angionode_coronary.vessels.network import sigmoid
 
 CUT, SEEN, ACROSS = 44, 30, 24
 """A strip is cut this many pixels wide, to leave training room to zoom. Its middle is resampled to ACROSS columns."""
-FACTS = 7 + CLASSES
+FACTS = 8 + len(Artery)
+COLUMNS = 2 * ACROSS + 1 + FACTS
 WIDTH, DIP, PLACE = 0, 1, slice(3, 5)
 """Columns of `Strip.facts`."""
 CELL, GAP = 4, 3
@@ -33,21 +34,28 @@ class Strip:
     facts: Image
 
 
-def cut_strips(lines: Sequence[Centreline], contrast: Image, vessels: Image, anatomy: Anatomy) -> list[Strip]:
+def is_worth_reading(vessel: Vessel) -> bool:
+    """Whether a vessel is long and wide enough for its lesions to be marked."""
+    return len(vessel.points) >= 25 and np.percentile(vessel.radii, 85) >= 2.2
+
+
+def cut_strips(tree: Tree, contrast: Image, vessels: Image, anatomy: Anatomy) -> dict[int, Strip]:
+    """The strip of each vessel that is worth reading, by its index in the tree."""
     planes, across = cv2.merge([contrast, 3 * vessels - 1]), np.arange(CUT) - (CUT - 1) / 2
-    columns, rows = np.clip(np.rint(np.vstack([line.points for line in lines])), 0, WORKING_SIZE - 1).astype(int).T
-    maps = [*anatomy.name_probabilities, anatomy.tree[0] / 4]
-    seen = np.split(sample(maps, rows * WORKING_SIZE + columns), np.cumsum([len(line.points) for line in lines])[:-1])
-    strips = []
-    for line, known in zip(lines, seen, strict=True):
-        normals = curves.normals(curves.smooth(line.points, 3))
-        grid = np.float32(line.points[:, None] + across[:, None] * normals[:, None])
+    maps = np.concatenate([anatomy.artery_probabilities, anatomy.name_probabilities[:1], anatomy.tree / 4])
+    strips = {}
+    for index, vessel in enumerate(tree.vessels):
+        if not is_worth_reading(vessel):
+            continue
+        normals = curves.normals(curves.smooth(vessel.points, 3))
+        grid = np.float32(vessel.points[:, None] + across[:, None] * normals[:, None])
         pixels = cv2.remap(planes, grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        width = np.log(line.radii + 0.5)
-        dip = curves.envelope(width, LONGEST_LESION) - width
-        place, side = 2 * line.points / WORKING_SIZE - 1, np.full(len(width), np.tanh(anatomy.left))
-        facts = np.column_stack([width - 1.5, 3 * dip, line.clear, place, side, known])
-        strips.append(Strip(pixels, facts.astype(np.float32)))
+        width = np.log(vessel.radii + 0.5)
+        dip, fed = np.log(vessel.calibre + 0.5) - width, np.log(vessel.downstream + 50) / 2 - 3
+        columns, rows = np.clip(vessel.points * maps.shape[1] // WORKING_SIZE, 0, maps.shape[1] - 1).astype(int).T
+        place, side = 2 * vessel.points / WORKING_SIZE - 1, np.full(len(width), np.tanh(anatomy.left))
+        facts = np.column_stack([width - 1.5, 3 * dip, fed, place, side, curves.smooth(maps[:, rows, columns].T, 3)])
+        strips[index] = Strip(pixels, facts.astype(np.float32))
     return strips
 
 
@@ -59,7 +67,7 @@ def packed(strips: Sequence[Strip]) -> tuple[Image, list[slice]]:
     """All in one array of two rows a cell: pixels, then 1 on a vessel, then facts. And each strip's cells."""
     ends = np.cumsum([cells(strip) + GAP for strip in strips])
     spans = [slice(end - GAP - cells(strip), end - GAP) for strip, end in zip(strips, ends, strict=True)]
-    rows = np.zeros((2 * ends[-1], 2 * ACROSS + 1 + FACTS), np.float32)
+    rows = np.zeros((2 * ends[-1], COLUMNS), np.float32)
     for strip, span in zip(strips, spans, strict=True):
         own, margin = rows[2 * span.start : 2 * span.stop], (strip.pixels.shape[1] - SEEN) // 2
         middle = strip.pixels[:, margin : margin + SEEN]

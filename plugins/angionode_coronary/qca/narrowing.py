@@ -1,6 +1,7 @@
 """From a diameter profile to the figures of a narrowing."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from angionode.plugin import Calibration
 from angionode_coronary import curves
 from angionode_coronary.images import Image
+from angionode_coronary.parameters import QCA
 from angionode_coronary.qca.profile import Profile
 
-HEALTHY = 0.9
-"""A lesion ends where the lumen is back to this share of the reference."""
-REFERENCE_POINTS, FEWEST_POINTS = 30, 5
+ReferenceSides = Literal["both sides", "proximal side", "distal side"]
+"""The healthy lumen that a reference comes from. A profile's start counts as proximal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,32 +47,42 @@ class Narrowing:
 
 
 def _extent(diameters: Image, reference: Image, narrowest: int) -> tuple[int, int]:
-    healthy = np.flatnonzero(diameters >= HEALTHY * reference)
+    healthy = np.flatnonzero(diameters >= QCA.healthy * reference)
     return int(max(healthy[healthy < narrowest], default=0)), int(
         min(healthy[healthy > narrowest], default=len(diameters) - 1)
     )
 
 
-def _reference(profile: Profile, start: int, narrowest: int, end: int) -> Image | None:
-    """A line through the healthy lumen on both sides. A side beyond a branch has another calibre, and is left out."""
+def healthy_reference(profile: Profile, start: int, narrowest: int, end: int) -> tuple[Image, ReferenceSides] | None:
+    """The reference diameter at each point, as a line through the lumen outside `start` to `end`, and its source.
+
+    A side beyond a branch has another calibre, and is left out if the other side will do. None if neither is measured.
+    """
     measured = np.flatnonzero(profile.valid)
-    sides = [measured[measured < start - 2][-REFERENCE_POINTS:], measured[measured > end + 2][:REFERENCE_POINTS]]
+    sides = [
+        measured[measured < start - 2][-QCA.reference_points :],
+        measured[measured > end + 2][: QCA.reference_points],
+    ]
     stretch = np.searchsorted(profile.forks, np.arange(len(profile.valid)))
     unbranched = [side[stretch[side] == stretch[narrowest]] for side in sides]
     for choice in (unbranched, sides):
-        anchors = [(side.mean(), np.median(profile.diameters[side])) for side in choice if len(side) >= FEWEST_POINTS]
+        anchors = [
+            (side.mean(), np.median(profile.diameters[side])) for side in choice if len(side) >= QCA.fewest_points
+        ]
         if anchors:
             places, diameters = zip(*anchors, strict=True)
-            return np.interp(np.arange(len(profile.valid)), places, diameters)
+            one_side: ReferenceSides = "proximal side" if places[0] < narrowest else "distal side"
+            return np.interp(np.arange(len(stretch)), places, diameters), "both sides" if anchors[1:] else one_side
     return None
 
 
 def narrowing_at(profile: Profile, narrowest: int) -> Narrowing | None:
     """None where there is no healthy lumen to compare with."""
     start, end = _extent(profile.diameters, profile.envelope, narrowest)
-    reference = _reference(profile, start, narrowest, end)
-    if reference is None:
+    found = healthy_reference(profile, start, narrowest, end)
+    if found is None:
         return None
+    reference = found[0]
     first, last = _extent(profile.diameters, reference, narrowest)
     return Narrowing(profile, max(first, start - 10), narrowest, min(last, end + 10), reference)
 

@@ -7,13 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from angionode_coronary import curves
+from angionode_coronary.curves import LONGEST_LESION
 from angionode_coronary.images import Image
+from angionode_coronary.parameters import QCA
 from angionode_coronary.qca.sections import Sections, estimate_blur, fit_sections
-
-LONGEST_LESION = 110
-"""In points of a centreline, which lie one working pixel apart."""
-LEAST_FIT = 0.5
-"""A line whose better sections fit worse than this follows noise, not a vessel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +59,11 @@ def _believable(line: Centreline, sections: Sections, usual_density: Image, scal
     tight = sections.radius < 0.6 * curves.filled(curves.running_median(sections.radius, 3), LONGEST_LESION)
     valid = line.clear & (tight | (_fits_well(sections) & (sections.density < 1.7 * usual_density)))
     if line.from_mask:
-        # A mask overstates a narrow lumen, but not by this much: the fit has caught a streak or a neighbour.
-        valid &= sections.radius > 0.75 * line.radii - 0.75 * scale
+        # The fit has caught a streak or a neighbour if it is far from the mask. But a mask overstates a tight lumen.
+        overstated = line.radii < 0.75 * curves.filled(line.radii, LONGEST_LESION)
+        valid &= overstated | (sections.radius > 0.75 * line.radii - 0.75 * scale)
         valid &= sections.radius < 1.35 * np.maximum(line.radii, 1.5 * scale) + scale
-    valid &= np.percentile(sections.fit, 70) > LEAST_FIT
+    valid &= np.percentile(sections.fit, 70) > QCA.least_fit
     # A few good sections among bad ones are luck.
     return valid & (curves.running_median(valid * 1.0, 3) > 0)
 

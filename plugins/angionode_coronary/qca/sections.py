@@ -7,15 +7,12 @@ import cv2
 import numpy as np
 
 from angionode_coronary.images import Image
+from angionode_coronary.parameters import QCA
 
 STEPS_PER_RADIUS = 6
 FINE = 4
 RADII = np.geomspace(0.5, 9.5, 56)
 """In sampling steps: from a twelfth of the expected radius to over one and a half times it."""
-CLUTTER, CLUTTER_PIXELS = 30.0, 12.0
-"""The background's variance against the noise's, and the distance over which it changes."""
-DENSITY_SPREAD = 0.1
-"""How much the contrast's density is expected to differ between a narrowing and the vessel beside it."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ def _templates(step: float, blur: float, searching: bool) -> _Templates:
     blurred = cv2.GaussianBlur(chords, (0, 1), FINE * blur / step)
     shadows = blurred[:, margin + FINE * places - shifts[:, None]].reshape(-1, len(places))
     # Generalised least squares: behind the vessel lie any slope, smooth anatomy and white noise.
-    anatomy = CLUTTER * np.exp(-np.abs(places[:, None] - places) * step / CLUTTER_PIXELS)
+    anatomy = QCA.clutter[0] * np.exp(-np.abs(places[:, None] - places) * step / QCA.clutter[1])
     variances, axes = np.linalg.eigh(np.eye(len(places)) + anatomy + 1e6 * (1 + np.outer(places, places)))
     flatten = axes / np.sqrt(variances)
     return _Templates(places, flatten.astype(np.float32), (shadows @ flatten).astype(np.float32), radii, shifts / FINE)
@@ -86,7 +83,7 @@ def _fit(profiles: Image, templates: _Templates, expected: Image | None) -> Imag
     if expected is not None:
         # Below the blur, a narrow dense lumen looks like a wider faint one; the vessel's own density tells which.
         noise = 3 * (total - explained.max(1)) / profiles.shape[1]
-        weight = (noise / (DENSITY_SPREAD * expected) ** 2).astype(np.float32)[:, None]
+        weight = (noise / (QCA.density_spread * expected) ** 2).astype(np.float32)[:, None]
         pull = weight * expected.astype(np.float32)[:, None]
         score = (np.maximum(overlap, 0) + pull) ** 2 / (energy + weight)
     else:

@@ -3,14 +3,16 @@
 import csv
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from angionode.plugin import SetupError
-from angionode_coronary.images import Image
+from angionode_coronary.images import Image, resize
 from angionode_coronary.working import working_frame
 
 PICTURES = {".png", ".jpg", ".jpeg", ".webp"}
@@ -141,3 +143,79 @@ def not_coronary(root: Path) -> list[OtherPicture]:
 # The gate never trains on these, so that it can be scored on equipment and patients that it has not seen.
 HELD_OUT_SOURCES = {"tavi", "fluorotool", "wg04", "rubo", "vukicevic"}
 HELD_OUT_CINE_PATIENTS = {"p6", "p9"}
+
+
+@dataclass(frozen=True)
+class BoxedRun:
+    """A filled piece of one of Danilov's runs. Each frame has a box on one lesion, as left, top, width and height."""
+
+    name: str
+    frames: tuple[Path, ...]
+    boxes: tuple[tuple[int, ...], ...]
+    plainly_tight: bool
+
+    @property
+    def patient(self) -> int:
+        return int(self.name.split("-")[0][1:])
+
+    @property
+    def held_out(self) -> bool:
+        """Training patients that no network sees, so that the lesion trees are fitted on honest scores."""
+        return self.patient % 7 in (2, 4)
+
+
+def danilov(root: Path, split: str) -> list[BoxedRun]:
+    """The runs of Danilov et al., each with its frames in order."""
+    folder, rows = root / "danilov" / split, defaultdict(list)
+    for row in csv.DictReader(_present(folder / "boxes.csv").read_text().splitlines()):
+        rows[row["run"]].append((row["file"], tuple(int(row[key]) for key in ("left", "top", "width", "height"))))
+    tight = [name for listing in folder.glob("plainly-tight.txt") for name in listing.read_text().split()]
+    return [
+        BoxedRun(run, tuple(folder / run / f for f, _ in sorted(own)), tuple(b for _, b in sorted(own)), run in tight)
+        for run, own in rows.items()
+    ]
+
+
+@dataclass(frozen=True)
+class MaskedSample:
+    """A picture, and a picture of its labels."""
+
+    image: Path
+    labels: Path
+
+    def truth(self) -> Image:
+        return read_grey(self.labels)
+
+
+def branches(root: Path, split: str) -> list[MaskedSample]:
+    """Left arteries labelled 1 left main, 2 LAD, 3 circumflex, 4 diagonal and 5 marginal. Other branches are 0."""
+    folder = root / "branches" / split
+    return [MaskedSample(p, folder / "names" / f"{p.stem}.png") for p in pictures_in(folder / "images")]
+
+
+def xcad(root: Path, split: str) -> list[MaskedSample]:
+    """Pictures with masks of 0 and 255. It has no splits of its own, so every third picture is "val"."""
+    pictures = enumerate(pictures_in(root / "xcad" / "images"))
+    chosen = [path for place, path in pictures if (place % 3 == 0) == (split == "val")]
+    return [MaskedSample(path, root / "xcad" / "masks" / f"{path.stem}.png") for path in chosen]
+
+
+def look_alike_groups(samples: Sequence[PolygonSample]) -> Image:
+    """A number for each picture's run. ARCADE names no patients, and holds several frames of many runs."""
+    small = [resize(read_grey(sample.image), (32, 32)).astype(np.float32) for sample in samples]
+    details = np.array([np.ravel(each - cv2.GaussianBlur(each, (0, 0), 4)) for each in small])
+    return connected_components(np.atleast_2d(np.corrcoef(details)) > 0.7)[1]
+
+
+def held_out_of_arcade(samples: Sequence[PolygonSample]) -> list[bool]:
+    """For each picture, whether it is of the one run in five that no network sees."""
+    return [bool(group % 5 == 4) for group in look_alike_groups(samples)]
+
+
+def split_validation(samples: Sequence[PolygonSample]) -> tuple[list[PolygonSample], list[PolygonSample]]:
+    """ARCADE's validation pictures as three quarters that a last stage of training may see, and the rest.
+
+    Pictures that look alike stay together.
+    """
+    unseen = np.argsort(look_alike_groups(samples), kind="stable")[: len(samples) // 4]
+    return [s for i, s in enumerate(samples) if i not in unseen], [samples[i] for i in sorted(unseen)]

@@ -43,10 +43,14 @@ def subtracted(image: Image, strength: float, rng: Generator) -> Image:
     return image + (0.5 + 0.5 * strength) * (190 - wide_blur(closed, 10))
 
 
+def as_jpeg(image: Image, quality: int) -> Image:
+    """An 8-bit picture after JPEG compression at this quality."""
+    _, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return np.asarray(cv2.imdecode(data, cv2.IMREAD_GRAYSCALE))
+
+
 def compressed(image: Image, strength: float, rng: Generator) -> Image:
-    quality = [cv2.IMWRITE_JPEG_QUALITY, round(90 - 60 * strength)]
-    _, data = cv2.imencode(".jpg", np.clip(image, 0, 255).astype(np.uint8), quality)
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_GRAYSCALE), np.float32)
+    return as_jpeg(np.clip(image, 0, 255).astype(np.uint8), round(90 - 60 * strength)).astype(np.float32)
 
 
 def regraded(image: Image, strength: float, rng: Generator) -> Image:
@@ -84,6 +88,13 @@ def degrade(image: Image, rng: Generator) -> Image:
         if rng.random() < chance:
             grey = degradation(grey, rng.random(), rng)
     return grey
+
+
+def degraded_picture(image: Image, rng: Generator) -> Image:
+    """An 8-bit picture, after a random mix of the degradations that is never empty."""
+    while np.array_equal(grey := degrade(image, rng), image):
+        pass
+    return np.clip(grey, 0, 255).astype(np.uint8)
 
 
 def random_field(shape: tuple[int, ...], rng: Generator) -> Image:

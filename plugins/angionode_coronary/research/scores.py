@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
+from skimage.morphology import skeletonize
 
+from angionode_coronary.arteries import Artery
 from angionode_coronary.images import Image
+from angionode_coronary.tree.skeleton import radius_map
 
 
 def dice(found: Image, truth: Image) -> float:
@@ -57,3 +61,31 @@ def pixel_metrics(found: Image, truth: Image, probability: Image) -> dict[str, f
         "Specificity": np.sum(~found & ~truth) / np.sum(~truth),
         "AUROC": auroc(probability, truth),
     }
+
+
+def in_box(point: Sequence[float] | Image, box: Sequence[int], margin: float = 15) -> bool:
+    """Whether an (x, y) point lies in a box of left, top, width and height, widened by `margin` pixels."""
+    left, top, width, height = box
+    return bool(
+        left - margin <= point[0] <= left + width + margin and top - margin <= point[1] <= top + height + margin
+    )
+
+
+def arteries_named(found: Image, truth: Image) -> tuple[float, bool, float]:
+    """Of the LAD and the circumflex: the mean share that is named so, whether each share is half or more, and the
+    mean share that is given to the other trunk or its branches. Both pictures hold `Artery` values."""
+
+    def share(trunk: Artery, *names: Artery) -> float:
+        widened = cv2.dilate(np.isin(found, names).view(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5)))
+        return float(widened[truth == trunk].mean())
+
+    others = {Artery.LAD: (Artery.CIRCUMFLEX, Artery.MARGINAL), Artery.CIRCUMFLEX: (Artery.LAD, Artery.DIAGONAL)}
+    trunks = [trunk for trunk in others if np.any(truth == trunk)]
+    named = [share(trunk, trunk) for trunk in trunks]
+    return float(np.mean(named)), min(named) >= 0.5, float(np.mean([share(trunk, *others[trunk]) for trunk in trunks]))
+
+
+def unbroken(found: Image, truth: Image) -> bool:
+    """Whether no 17 pixels in a row of a true trunk's centreline, where it is 6.5 pixels wide, lie outside the mask."""
+    missed = skeletonize(truth) & (radius_map(truth) >= 3.25) & (found == 0)
+    return bool(cv2.connectedComponentsWithStats(missed.view(np.uint8))[2][1:, cv2.CC_STAT_AREA].max(initial=0) < 17)

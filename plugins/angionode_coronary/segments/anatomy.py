@@ -1,6 +1,5 @@
 """The anatomy network at inference: names, side and the gate, from one look at the whole frame."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,23 +8,23 @@ import cv2
 import numpy as np
 
 from angionode.plugin import Network
-from angionode_coronary.images import Image, local_contrast, resize, sample
-from angionode_coronary.segments.evidence import SHAPE, Evidence, Rules
-from angionode_coronary.vessels.network import Detail, sigmoid
+from angionode_coronary.arteries import Artery
+from angionode_coronary.images import Image, Mask, Plane, local_contrast, resize, sample
+from angionode_coronary.models import outdated
+from angionode_coronary.segments.scores import SHAPE, SegmentScores
+from angionode_coronary.segments.syntax import BY_ID, Side
+from angionode_coronary.vessels.network import sigmoid
 
 SIZE = 256
 VIEWS = ((0.0, 1.0), (7.0, 0.92), (-7.0, 1.04))
 """Degrees and zoom."""
-OUTPUTS = ("names", "tree", "presence", "left", "filled")
-RULES = Rules(presence=0.3, smallest=300, confident=0.8)
-TREE_LOG_ODDS = 0.0
-LUMEN_LOG_ODDS = -1.2
-"""Under zero, since ARCADE's annotators drew the lumen a little wider than ICA-NJ's."""
+OUTPUTS = ("names", "arteries", "tree", "presence", "left", "filled", "contrast")
+SAW_VALIDATION = "saw_validation"
 
 
-def lumen(detail: Detail, field: Image) -> Image:
-    """The pixels to be named and measured."""
-    return (detail.logits > LUMEN_LOG_ODDS) & field
+def saw_validation(path: Path) -> bool:
+    """Whether a model file says that it has learnt from some of ARCADE's validation pictures."""
+    return SAW_VALIDATION in Network(path).metadata
 
 
 def anatomy_planes(image: Image, vessels: Image, contrast: Image | None = None) -> Image:
@@ -35,34 +34,66 @@ def anatomy_planes(image: Image, vessels: Image, contrast: Image | None = None) 
     return cv2.merge([0.6 * (local_contrast(grey) if contrast is None else contrast), 4 * vessels, 0.5 * plain])
 
 
+def _softmax(logits: Plane) -> Plane:
+    odds = np.exp(logits - logits.max(0))
+    return odds / odds.sum(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Anatomy:
-    """The network's logits. The two maps are coarse; the methods bring them to the working size."""
+    """The anatomy network's logits for one frame. The maps are 64 cells square.
 
-    names: Image
-    tree: Image
-    presence: Image
+    Attributes:
+        names: (label, row, column), for the SYNTAX segments. Label 0 is for no number.
+        arteries: (artery, row, column). Plane 0 is `Artery` 1.
+        tree: (1, row, column): that a vessel there is a coronary artery, and not a catheter, a rib or a wire.
+        presence: For labels 1 to 25, that the view shows the segment well.
+        left: That the tree is the left one.
+        filled: That the frame shows a filled coronary artery.
+        contrast: That it shows contrast in anything.
+    """
+
+    names: Plane
+    arteries: Plane
+    tree: Plane
+    presence: Plane
     left: float
     filled: float
+    contrast: float
 
-    def on_tree(self) -> Image:
-        """Where anything like a vessel is a coronary artery, and not a catheter, a rib or a wire."""
-        return resize(self.tree[0], SHAPE) > TREE_LOG_ODDS
+    @cached_property
+    def on_tree(self) -> Plane:
+        """`tree` at the working size."""
+        return resize(self.tree[0], SHAPE)
 
     @property
     def left_probability(self) -> float:
         return float(sigmoid(np.array(self.left)))
 
-    @cached_property
-    def name_probabilities(self) -> Image:
-        odds = np.exp(self.names - self.names.max(0))
-        return odds / odds.sum(0)
+    @property
+    def side(self) -> Side:
+        return "left" if self.left >= 0 else "right"
 
-    def evidence(self, lumen: Image) -> Evidence:
-        """Names for the pixels of this mask."""
-        points = np.flatnonzero(lumen)
-        presence = np.concatenate([[1], sigmoid(self.presence)])
-        return Evidence(points, sample(self.name_probabilities, points), presence, self.left_probability)
+    @cached_property
+    def name_probabilities(self) -> Plane:
+        return _softmax(self.names)
+
+    @cached_property
+    def artery_probabilities(self) -> Plane:
+        return _softmax(self.arteries)
+
+    @property
+    def proximal(self) -> Plane:
+        """For each cell, from 0 to 1: how near the ostium a vessel there is."""
+        names = {name: self.name_probabilities[BY_ID[name].label] for name in ("1", "2", "6", "11")}
+        first = self.artery_probabilities[Artery.LEFT_MAIN - 1] + names["1"]
+        return first + 0.3 * (names["2"] + names["6"] + names["11"])
+
+    def scores(self, lumen: Mask) -> SegmentScores:
+        """The beliefs at the pixels of a working-size mask."""
+        pixels, presence = np.flatnonzero(lumen), np.concatenate([[1], sigmoid(self.presence)])
+        labels, arteries = (sample(maps, pixels) for maps in (self.name_probabilities, self.artery_probabilities))
+        return SegmentScores(pixels, labels, arteries, presence, self.left_probability)
 
 
 def _turned(plane: Image, degrees: float, zoom: float, back: bool = False) -> Image:
@@ -74,25 +105,18 @@ def _turned(plane: Image, degrees: float, zoom: float, back: bool = False) -> Im
 
 
 class AnatomyNetwork:
-    def __init__(self, path: Path, views: Sequence[tuple[float, float]] = VIEWS) -> None:
-        self._network, self._views = Network(path, half=True), views
+    """The anatomy network of an ONNX file, averaged over slightly turned and zoomed views."""
 
-    def __call__(self, image: Image, vessels: Image) -> Anatomy:
-        return self.batch([anatomy_planes(image, vessels)])[0]
+    def __init__(self, path: Path) -> None:
+        self._network = Network(path, half=True)
+        if not set(OUTPUTS) <= set(self._network.shapes):
+            raise outdated(path)
 
-    def batch(self, frames: Sequence[Image]) -> list[Anatomy]:
-        """For each frame's `anatomy_planes`, the mean of the network's logits over the views."""
-        small = [resize(planes, (SIZE, SIZE)) for planes in frames]
-        batch = np.stack([_turned(planes, *view).transpose(2, 0, 1) for planes in small for view in self._views])
-        outputs = [np.split(output, len(frames)) for output in self._network(batch, *OUTPUTS)]
-        return [self._mean(*each) for each in zip(*outputs, strict=True)]
-
-    def _mean(self, *outputs: Image) -> Anatomy:
-        *dense, presence, left, filled = outputs
-        names, tree = (
-            np.mean(
-                [[_turned(m, *view, back=True) for m in maps] for maps, view in zip(each, self._views, strict=True)], 0
-            )
-            for each in dense
-        )
-        return Anatomy(names, tree, presence.mean(0), float(left.mean()), float(filled.mean()))
+    def __call__(self, image: Image, vessels: Plane, contrast: Plane | None = None) -> Anatomy:
+        """Read a working image, given its vessel probability and, if at hand, its local contrast."""
+        planes = resize(anatomy_planes(image, vessels, contrast), (SIZE, SIZE))
+        outputs = self._network(np.stack([_turned(planes, *view).transpose(2, 0, 1) for view in VIEWS]), *OUTPUTS)
+        by_view = zip(np.concatenate(outputs[:3], 1), VIEWS, strict=True)
+        mean = np.mean([[_turned(each, *view, back=True) for each in maps] for maps, view in by_view], 0)
+        names, arteries, tree = np.split(mean, np.cumsum([each.shape[1] for each in outputs[:2]]))
+        return Anatomy(names, arteries, tree, outputs[3].mean(0), *(float(each.mean()) for each in outputs[4:]))

@@ -4,6 +4,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from skimage.filters import butterworth
 
 from angionode_coronary.images import Image, resize
 
@@ -18,10 +19,7 @@ def _frequencies(shape: tuple[int, ...]) -> tuple[Image, Image]:
 
 def homomorphic(image: Image, cutoff: float = 12, order: int = 2) -> Image:
     """Remove uneven illumination: a Butterworth high-pass on the logarithm, cut off in cycles per picture."""
-    down, across = _frequencies(image.shape)
-    distance = np.hypot(down * image.shape[0], across * image.shape[1])
-    high_pass = (1 - 1 / (1 + (distance / cutoff) ** (2 * order))).astype(np.float32)
-    return np.exp(np.fft.irfft2(np.fft.rfft2(np.log1p(image)) * high_pass, image.shape))
+    return np.exp(butterworth(np.log1p(image), cutoff / len(image), high_pass=True, order=order))
 
 
 def normalised(image: Image, mean: float = 128, variance: float = 100) -> Image:

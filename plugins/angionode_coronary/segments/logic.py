@@ -1,158 +1,217 @@
-"""The logic tree: makes any detector's evidence into one anatomically possible tree."""
+"""The logic tree: the best labelling of the rooted tree that the SYNTAX graph allows.
 
-from dataclasses import replace
+A trunk is one path from the ostium outwards, and its segments follow in order. A side branch keeps one name from where
+it leaves to its tip. Among such labellings, the one with the most pixels that the detector expects to be right wins.
+"""
 
-import cv2
+import itertools
+from dataclasses import dataclass
+
 import numpy as np
 
-from angionode_coronary.images import Image
-from angionode_coronary.segments.evidence import Evidence, Naming, Rules, confidences, strongest
-from angionode_coronary.segments.syntax import (
-    BY_ID,
-    BY_LABEL,
-    CLASSES,
-    COUNTERPARTS,
-    LOOK_ALIKES,
-    SEGMENTS,
-    Artery,
-    Segment,
-)
+from angionode_coronary.arteries import ARTERY_OF, SEGMENTS_OF, TRUNKS, Artery
+from angionode_coronary.images import Image, Plane
+from angionode_coronary.parameters import SEGMENTS as RULES
+from angionode_coronary.parameters import Numbering
+from angionode_coronary.segments.graph import ARTERY_OF_LABEL, BRANCH_OF, CONTINUATIONS, TRUNKS_OF
+from angionode_coronary.segments.scores import SegmentScores
+from angionode_coronary.segments.syntax import BY_ID, COUNTERPARTS, LOOK_ALIKES, SEGMENTS, Side
+from angionode_coronary.tree.points import TreePoints
 
-CELL = 4
-"""The walk is on cells of this many pixels."""
-GAP_CELLS = 4
-"""A narrowing or a crossing may part a child from its parent by this much."""
-STRAY_SHARE = 0.25
+PATHS_TRIED = 5
 
 
-def decide_side(evidence: Evidence) -> Artery:
-    if evidence.left is not None:
-        return "left" if evidence.left >= 0.5 else "right"
-    weight = evidence.scores.sum(0) * evidence.presence
-    left = sum(weight[segment.label] * (1 if segment.artery == "left" else -1) for segment in SEGMENTS)
-    return "left" if left >= 0 else "right"
+@dataclass(frozen=True, eq=False)
+class Naming:
+    """The names of a tree.
+
+    Attributes:
+        artery: The side.
+        points: The tree's numbered points.
+        point_arteries: An `Artery` for each point.
+        point_labels: For each point its segment's label, or 0 where the view does not show it well or it is unsure.
+        confidence: From 0 to 1, for each label that is used.
+    """
+
+    artery: Side
+    points: TreePoints
+    point_arteries: Plane
+    point_labels: Plane
+    confidence: dict[int, float]
+
+    @property
+    def arteries(self) -> Image:
+        """The `Artery` of each working pixel."""
+        return self.points.paint(self.point_arteries)
+
+    @property
+    def labels(self) -> Image:
+        """The segment's label of each working pixel."""
+        return self.points.paint(self.point_labels)
 
 
-def _one_tree(evidence: Evidence, artery: Artery) -> Evidence:
-    """Strike out the other tree. The arteries of the inferior wall belong to whichever is dominant, here this one."""
-    scores, presence = evidence.scores.copy(), evidence.presence.copy()
+def _running(gains: Plane) -> Plane:
+    """The gain of taking the first 0, 1, 2... points."""
+    return np.concatenate([[0], np.cumsum(gains)])
+
+
+def _left_trunks(paths: list[Plane], gains: dict[Artery, Plane]) -> dict[Artery, Plane]:
+    """The left main, and two paths on from it. Where both lie over each other, one of them has the stretch."""
+    main, lad, circumflex = TRUNKS_OF["left"]
+    sums = {artery: [_running(gains[artery][path]) for path in paths] for artery in TRUNKS_OF["left"]}
+
+    def promising(artery: Artery) -> Plane:
+        return np.argsort([-np.max(each - np.minimum.accumulate(each)) for each in sums[artery]])[:PATHS_TRIED]
+
+    best, trunks = -np.inf, {}
+    for first, second in itertools.product(promising(lad), promising(circumflex)):
+        ways = {lad: first, circumflex: second}
+        common = min(len(paths[first]), len(paths[second]))
+        shared = int(np.sum(paths[first][:common] == paths[second][:common]))
+        for leading, other in ((lad, circumflex), (circumflex, lad)):
+            own, beside = sums[leading][ways[leading]], sums[other][ways[other]][shared:]
+            onward = np.maximum.accumulate(own[::-1])[::-1] - own
+            # The other trunk can only leave a trunk, so the leading one must then reach the fork.
+            reaching = own[shared:].max() - own + beside.max() - beside[0]
+            reaching[: max(shared - RULES.longest_shared, 0)] = -np.inf
+            totals = sums[main][ways[leading]] + np.where(
+                np.arange(len(own)) <= shared, np.maximum(onward, reaching), -np.inf
+            )
+            if totals.max() > best:
+                best, start, path = totals.max(), int(totals.argmax()), paths[ways[leading]]
+                both = reaching[start] >= onward[start]
+                end = shared + int(own[shared:].argmax()) if both else start + int(own[start:].argmax())
+                second_trunk = paths[ways[other]][shared : shared + int(beside.argmax()) * both]
+                trunks = {main: path[:start], leading: path[start:end], other: second_trunk}
+    return trunks
+
+
+def _trunks(side: Side, points: TreePoints, support: Plane) -> dict[Artery, Plane]:
+    """Each trunk's points in order. `support` is (point, artery)."""
+    branches = support[:, [artery - 1 for artery in (*BRANCH_OF.values(), Artery.OTHER)]].max(1)
+    gains = {artery: support[:, artery - 1] - RULES.trunk_end * branches for artery in TRUNKS_OF[side]}
+    if side == "left":
+        return _left_trunks(points.paths, gains)
+    sums = [_running(gains[Artery.RCA][path]) for path in points.paths]
+    best = int(np.argmax([each.max() for each in sums]))
+    return {Artery.RCA: points.paths[best][: sums[best].argmax()]}
+
+
+def _arteries(side: Side, points: TreePoints, support: Plane, trunks: dict[Artery, Plane]) -> Plane:
+    """An artery for every point: what is no trunk is that trunk's kind of branch, or some other branch."""
+    arteries = np.zeros(points.count, np.uint8)
+    for artery, trunk in trunks.items():
+        arteries[trunk] = artery
+    for span, path in zip(points.spans, points.paths, strict=True):
+        rest, on_trunk = span[arteries[span] == 0], path[np.isin(arteries[path], TRUNKS_OF[side])]
+        leaves = [Artery(arteries[on_trunk[-1]])] if len(on_trunk) else list(TRUNKS_OF[side])
+        kinds = [BRANCH_OF[artery] for artery in leaves] + [Artery.DIAGONAL] * (leaves == [Artery.LEFT_MAIN])
+        totals = support[rest].sum(0)
+        totals[Artery.OTHER - 1] *= RULES.other_branch
+        for artery in TRUNKS_OF[side]:  # a second vessel that looks like the LAD is a diagonal
+            totals[(Artery.OTHER if artery == Artery.LEFT_MAIN else BRANCH_OF[artery]) - 1] += totals[artery - 1]
+        arteries[rest] = max([*kinds, Artery.OTHER], key=lambda kind: totals[kind - 1])
+    return arteries
+
+
+def _in_order(scores: Plane) -> list[slice]:
+    """Cut a path into one stretch for each column of (point, column) scores, in order, with the greatest sum."""
+    sums = [_running(column) for column in scores.T]
+    best = [sums[0]]
+    for own in sums[1:]:
+        best.append(own + np.maximum.accumulate(best[-1] - own))
+    cuts = [len(scores)]
+    for before, own in zip(best[-2::-1], sums[:0:-1], strict=True):
+        cuts.append(int((before - own)[: cuts[-1] + 1].argmax()))
+    return [slice(start, stop) for start, stop in itertools.pairwise([0, *cuts[::-1]])]
+
+
+class _Numberer:
+    """Hands out SYNTAX numbers. `support` is (point, label): the pixels of each point that are expected to have it."""
+
+    def __init__(self, points: TreePoints, support: Plane, presence: Plane, rules: Numbering) -> None:
+        self._points, self._support, self._presence, self._rules = points, support, presence, rules
+        self._arteries = np.zeros(points.count, np.uint8)
+        self.stretches: dict[str, Plane] = {}
+        self.confidence: dict[str, float] = {}
+
+    def _overlap(self, name: str, stretch: Plane) -> float:
+        support = self._support[:, BY_ID[name].label]
+        return float(2 * support[stretch].sum() / (self._points.areas[stretch].sum() + support.sum() + 1e-6))
+
+    def _shown(self, name: str) -> bool:
+        return bool(
+            self._presence[BY_ID[name].label]
+            >= (self._rules.presence if ARTERY_OF[name] in TRUNKS else self._rules.branch_presence)
+        )
+
+    def _offer(self, name: str, stretch: Plane) -> bool:
+        overlap, rules = self._overlap(name, stretch), self._rules
+        if self._shown(name) and overlap >= rules.overlap and self._points.areas[stretch].sum() >= rules.smallest:
+            self.stretches[name] = stretch
+            self.confidence[name] = float(np.sqrt(min(self._presence[BY_ID[name].label] * overlap, 1)))
+        return name in self.stretches
+
+    def number_trunk(self, artery: Artery, trunk: Plane) -> None:
+        """Cut a trunk into its segments. What is left over at its end may be the branch that continues it."""
+        names, support = SEGMENTS_OF[artery], self._support[trunk]
+        scores = [support[:, BY_ID[name].label] + support[:, 0] * (not self._shown(name)) for name in names]
+        onward = [BY_ID[name].label for name in CONTINUATIONS.get(artery, ()) if self._shown(name)]
+        *stretches, rest = _in_order(np.column_stack([*scores, 0.5 * support[:, 0] + support[:, onward].sum(1)]))
+        self._arteries[trunk[: rest.start] if onward else trunk] = artery
+        for name, stretch in zip(names, stretches, strict=True):
+            self._offer(name, trunk[stretch])
+
+    def number_branch(self, name: str) -> None:
+        """Give the name to the way from a trunk or a numbered branch to a tip that overlaps its pixels best."""
+        if not self._shown(name):
+            return
+        parents, ways = {ARTERY_OF[each] for each in (name, *BY_ID[name].parents)}, []
+        for path in self._points.paths:
+            before = self._arteries[path[self._arteries[path] > 0]]
+            # Near the left main's fork the vessels overlap, so the tree cannot tell which trunk a branch leaves.
+            at_fork = Artery.LEFT_MAIN in before[-RULES.fork_reach :]
+            if 0 < len(before) < len(path) and (before[-1] in parents or at_fork):
+                ways.append(path[len(before) :])
+        if ways and self._offer(name, way := max(ways, key=lambda way: self._overlap(name, way))):
+            self._arteries[way] = ARTERY_OF[name]
+
+    def order_look_alikes(self) -> None:
+        """Branches that differ only in where they leave get their numbers in that order."""
+        depth = np.zeros(self._points.count)
+        for path in self._points.paths:
+            depth[path] = np.arange(len(path))
+        for family in LOOK_ALIKES:
+            names = [name for name in family if name in self.stretches]
+            stretches = sorted((self.stretches[name] for name in names), key=lambda stretch: depth[stretch[0]])
+            self.stretches.update(zip(names, stretches, strict=True))
+
+
+def _for_side(support: Plane, presence: Plane, side: Side) -> tuple[Plane, Plane]:
+    """The arteries of the inferior wall belong to whichever tree is dominant, here this one."""
+    support, presence = support.copy(), presence.copy()
     for pair in COUNTERPARTS:
-        own, other = (BY_ID[name].label for name in (pair if artery == "right" else pair[::-1]))
-        scores[:, own] += scores[:, other]
+        own, other = (BY_ID[name].label for name in (pair if side == "right" else pair[::-1]))
+        support[:, own] += support[:, other]
         presence[own] = max(presence[own], presence[other])
-    foreign = [segment.label for segment in SEGMENTS if segment.artery != artery]
-    scores[:, foreign], presence[foreign] = 0, 0
-    return replace(evidence, scores=scores, presence=presence)
+    return support, presence
 
 
-def _cells(mask: Image) -> Image:
-    return cv2.resize(mask.view(np.uint8) * 255, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA) > 0
-
-
-def _near(cells: Image, reach: int = GAP_CELLS) -> Image:
-    return cv2.dilate(cells.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)) > 0
-
-
-def _settle_strays(evidence: Evidence, labels: Image) -> Image:
-    """A segment is one stretch of vessel. Its small outlying pieces take the next best label that they touch."""
-    picture = evidence.paint(labels)
-    cells = {int(label): _cells(picture == label) for label in np.unique(labels[labels > 0])}
-    rows, columns = (axis // CELL for axis in np.unravel_index(evidence.points, picture.shape))
-    labels = labels.copy()
-    for label, own in cells.items():
-        count, pieces = cv2.connectedComponents(_near(own, 1).view(np.uint8))
-        piece_of = pieces[rows, columns] * (labels == label)
-        sizes = np.bincount(piece_of, minlength=count)[1:]
-        for piece in np.flatnonzero(sizes < STRAY_SHARE * sizes.max()) + 1:
-            touched = [0] + [other for other in cells if other != label and (cells[other] & (pieces == piece)).any()]
-            stray = piece_of == piece
-            labels[stray] = touched[int(evidence.scores[stray][:, touched].sum(0).argmax())]
-    return labels
-
-
-def _free_name(segment: Segment, touched: list[str], taken: set[str]) -> str | None:
-    """For a side branch on the wrong artery: the first unused name of a side branch that can leave there."""
-    if not any(segment.id in family for family in LOOK_ALIKES):
-        return None
-    names = (name for family in LOOK_ALIKES for name in family if name not in taken)
-    return next((name for name in names if BY_ID[name].parents[0] in touched), None)
-
-
-def _walk(cells: dict[str, Image], confidence: dict[str, float], rules: Rules) -> dict[str, str]:
-    """From the ostium outwards: what each found segment is to be called. One that is missing is dropped."""
-    names: dict[str, str] = {}
-    orphans = []
-
-    def touched_by(name: str) -> list[str]:
-        near = _near(cells[name])
-        return [names[other] for other in names if (near & cells[other]).any()]
-
-    for segment in (segment for segment in SEGMENTS if segment.id in cells):
-        touched = touched_by(segment.id)
-        # The first segment found, and any that leaves the same place, may hang from one outside the picture.
-        siblings = any(BY_ID[name].parents[:1] == segment.parents[:1] for name in touched)
-        unseen_parent = not names or (siblings and segment.parents[0] not in cells)
-        if unseen_parent or set(touched) & set(segment.parents) or confidence[segment.id] >= rules.confident:
-            names[segment.id] = segment.id
-        else:
-            orphans.append(segment)
-    for segment in orphans:
-        touched = touched_by(segment.id)
-        has_child = any(segment.id in BY_ID[name].parents[:1] for name in touched)
-        if has_child or set(touched) & set(segment.parents):
-            names[segment.id] = segment.id
-        elif name := _free_name(segment, touched, set(cells) | set(names.values())):
-            names[segment.id] = name
-    return names
-
-
-def _steps_from(start: Image, within: Image) -> Image:
-    """The number of cells along `within` from `start`; -1 where there is no way."""
-    reached, steps = start.view(np.uint8), np.where(start, 0, -1)
-    for step in range(1, within.size):
-        grown = cv2.dilate(reached, np.ones((3, 3), np.uint8)) & within
-        front = grown > reached
-        if not front.any():
-            break
-        steps[front], reached = step, grown
-    return steps
-
-
-def _ordered(cells: dict[str, Image], family: tuple[str, ...]) -> dict[str, str]:
-    """Hand the family's names out again, in the order in which its branches leave their trunk."""
-    branches = [name for name in family if name in cells]
-    parents = {parent for name in branches for parent in BY_ID[name].parents}
-    trunk = [segment.id for segment in SEGMENTS if segment.id in parents and segment.id in cells]
-    if len(branches) < 2 or not trunk:
-        return {}
-    way = _near(np.logical_or.reduce([cells[name] for name in trunk]), 1)
-    upstream = [cells[name] for name in BY_ID[trunk[0]].parents[:1] if name in cells]
-    if upstream:
-        start = _near(upstream[0]) & way
-    elif len(trunk) > 1:
-        steps = _steps_from(cells[trunk[-1]], way) * cells[trunk[0]]
-        start = steps == max(steps.max(), 1)
-    else:
-        return {}
-    steps = _steps_from(start, way)
-    origins = {name: steps[_near(cells[name], 1) & (steps >= 0)] for name in branches}
-    if not all(len(origin) for origin in origins.values()):
-        return {}
-    return dict(zip(sorted(branches, key=lambda name: origins[name].min() // 3), branches, strict=True))
-
-
-def apply_logic(evidence: Evidence, rules: Rules) -> Naming:
-    artery = decide_side(evidence)
-    evidence = _one_tree(evidence, artery)
-    labels = _settle_strays(evidence, strongest(evidence, evidence.presence >= rules.presence, rules.smallest))
-    confidence = {BY_LABEL[label].id: value for label, value in confidences(evidence, labels).items()}
-    picture = evidence.paint(labels)
-    cells = {name: _cells(picture == BY_ID[name].label) for name in confidence}
-    names = _walk(cells, confidence, rules)
-    for family in LOOK_ALIKES:
-        order = _ordered({new: cells[old] for old, new in names.items()}, family)
-        names = {old: order.get(new, new) for old, new in names.items()}
-    table = np.zeros(CLASSES, np.uint8)
-    for old, new in names.items():
-        table[BY_ID[old].label] = BY_ID[new].label
-    return Naming(artery, table[picture], {BY_ID[new].label: confidence[old] for old, new in names.items()})
+def name_tree(points: TreePoints, scores: SegmentScores, rules: Numbering) -> Naming:
+    """Give every point of a tree its artery, and a SYNTAX number where a detector's `scores` meet the `rules`."""
+    side, support = scores.side, points.gather(scores.pixels, scores.arteries)
+    trunks = _trunks(side, points, support)
+    numberer = _Numberer(points, *_for_side(points.gather(scores.pixels, scores.labels), scores.presence, side), rules)
+    for artery, trunk in trunks.items():
+        numberer.number_trunk(artery, trunk)
+    for segment in SEGMENTS:
+        if segment.artery == side and ARTERY_OF[segment.id] not in TRUNKS:
+            numberer.number_branch(segment.id)
+    numberer.order_look_alikes()
+    labels = np.zeros(points.count, np.uint8)
+    for name, stretch in numberer.stretches.items():
+        labels[stretch] = BY_ID[name].label
+    numbered = ARTERY_OF_LABEL[labels]
+    trunks = {a: trunk[np.cumprod(np.isin(numbered[trunk], (0, a))) > 0] for a, trunk in trunks.items()}
+    arteries = np.where(numbered > 0, numbered, _arteries(side, points, support, trunks))
+    return Naming(side, points, arteries, labels, {BY_ID[name].label: c for name, c in numberer.confidence.items()})

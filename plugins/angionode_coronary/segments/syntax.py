@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Artery = Literal["left", "right"]
+Side = Literal["left", "right"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Segment:
         return red, green, blue
 
     @property
-    def artery(self) -> Artery:
+    def artery(self) -> Side:
         return "right" if self.id in _RIGHT else "left"
 
 
@@ -74,11 +74,8 @@ BY_LABEL = {segment.label: segment for segment in SEGMENTS}
 CLASSES = len(SEGMENTS) + 1
 """The segments, and 0 for a pixel that has no name."""
 
-MAIN: dict[Artery, tuple[str, ...]] = {"right": ("1", "2", "3"), "left": ("5", "6", "7", "8", "11", "13")}
+MAIN: dict[Side, tuple[str, ...]] = {"right": ("1", "2", "3"), "left": ("5", "6", "7", "8", "11", "13")}
 """What every heart has, whatever its dominance."""
-
-CONTINUATION = {BY_ID[name].parents[0]: name for name in ("2", "3", "7", "8", "13")}
-"""The main segments that must go on, and into what."""
 
 LOOK_ALIKES = (("9", "9a", "10", "10a"), ("12a", "12b"), ("16a", "16b", "16c"))
 """Branches that differ only in where they leave their artery, from the ostium outwards."""

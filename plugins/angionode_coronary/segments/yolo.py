@@ -7,17 +7,18 @@ import cv2
 import numpy as np
 
 from angionode.plugin import Network
+from angionode_coronary.arteries import Artery
 from angionode_coronary.images import Image, resize
 from angionode_coronary.models import Models
 from angionode_coronary.segments.enhance import ENHANCEMENTS, enhance
-from angionode_coronary.segments.evidence import SHAPE, Evidence, Rules
-from angionode_coronary.segments.syntax import BY_ID, CLASSES
+from angionode_coronary.segments.graph import ARTERY_OF_LABEL
+from angionode_coronary.segments.scores import SHAPE, SegmentScores
+from angionode_coronary.segments.syntax import BY_ID, CLASSES, SEGMENTS
 
 SIZE = 320
 CONFIDENCE, OVERLAP, MOST = 0.1, 0.7, 40
 RARE = ("10", "10a", "12b", "14a", "15", "16a", "16b", "16c")
 """The paper's rare classes, less 16: it has 232 training examples, and the paper's own limit is 25."""
-RULES = Rules(presence=0.2, smallest=450, confident=0.5)
 EROSION_PER_CATHETER = 1 / 8
 AGREEMENT = 0.4
 
@@ -63,7 +64,7 @@ def eroded(support: Image, radius: float) -> Image:
     return support
 
 
-def fuse_candidates(views: Sequence[Sequence[Candidate]], catheter_width: float) -> Evidence:
+def fuse_candidates(views: Sequence[Sequence[Candidate]], catheter_width: float) -> SegmentScores:
     """Each view votes for a class with its most confident candidate. A pixel needs enough of that class's votes."""
     support: dict[int, Image] = {}
     presence = np.zeros(CLASSES)
@@ -82,7 +83,13 @@ def fuse_candidates(views: Sequence[Sequence[Candidate]], catheter_width: float)
     scores[:, 0] = 1e-4
     for label, votes in support.items():
         scores[:, label] = votes.flat[points]
-    return Evidence(points, scores, presence)
+    left = [segment.label for segment in SEGMENTS if segment.artery == "left"]
+    weights = scores.sum(0) * presence
+    scores /= scores.sum(1, keepdims=True)
+    arteries = scores @ (ARTERY_OF_LABEL[:, None] == np.array(Artery)).astype(np.float32)
+    return SegmentScores(
+        points, scores, arteries, presence, float((weights[left].sum() + 1e-9) / (weights.sum() + 2e-9))
+    )
 
 
 class YoloAngio:
@@ -97,6 +104,6 @@ class YoloAngio:
         detections, prototypes = self._networks[view](yolo_input(picture)[None, None])
         return decode(detections[0], prototypes[0], SHAPE)
 
-    def __call__(self, image: Image, catheter_width: float) -> Evidence:
+    def __call__(self, image: Image, catheter_width: float) -> SegmentScores:
         pictures = enhance(image)
         return fuse_candidates([self.detect(view, pictures[view]) for view in self._networks], catheter_width)

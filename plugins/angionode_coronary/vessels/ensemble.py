@@ -8,18 +8,16 @@ import numpy as np
 from angionode.plugin import Network, OnDevice
 from angionode_coronary.images import Image
 from angionode_coronary.models import Models
+from angionode_coronary.parameters import VESSELS
 from angionode_coronary.vessels.features import Features
-from angionode_coronary.vessels.network import Detail
+from angionode_coronary.vessels.network import VesselMaps
 from angionode_coronary.working import WorkingFrame
 
 log = logging.getLogger(__name__)
 
-UNSURE = 2.5
-"""Log-odds within which the trees are asked: a probability of 8-92%."""
 
-
-def unsure_pixels(detail: Detail, field: Image) -> Image:
-    return (np.abs(detail.logits) < UNSURE) & field
+def unsure_pixels(vessels: VesselMaps, field: Image) -> Image:
+    return (np.abs(vessels.logits) < VESSELS.unsure) & field
 
 
 def decide(probability: Image, asked: Image, features: Features, classify: Callable[[OnDevice], Image]) -> Image:
@@ -40,18 +38,16 @@ class Trees:
     def __call__(self, features: Image | OnDevice) -> Image:
         return self._network(features.astype(np.float32) if isinstance(features, np.ndarray) else features)[0][:, 0]
 
-    def refine(self, frame: WorkingFrame, detail: Detail, catheter: float) -> Image:
+    def refine(self, frame: WorkingFrame, vessels: VesselMaps, catheter: float) -> Image:
         """The vessel probability of every pixel."""
-        features = Features(frame.image, frame.field, detail, catheter)
-        return decide(detail.probability, unsure_pixels(detail, frame.field), features, self)
+        features = Features(frame.image, frame.field, vessels, catheter)
+        return decide(vessels.probability, unsure_pixels(vessels, frame.field), features, self)
 
 
 def load_trees(models: Models, device: str) -> Trees | None:
-    """None if they were fitted on the features of another detail network than the one in use."""
-    # Asking for both keeps the models' version the same on every device.
-    forms = {"CPU": models.path("trees"), "CUDA": models.path("trees-tensor")}
-    network = Network(forms[device], half=True)
+    """None if they were fitted on the features of another vessel network than the one in use."""
+    network = Network(models.form_for(device, cpu="trees", cuda="trees-tensor"), half=True)
     if network.metadata["detail"] == models.checksum("detail"):
         return Trees(network)
-    log.warning("the trees were fitted on another detail network, so it works alone; run `angionode train trees`")
+    log.warning("the trees were fitted on another vessel network, so it works alone; run `angionode train trees`")
     return None

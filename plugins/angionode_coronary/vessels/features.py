@@ -9,7 +9,7 @@ from angionode.plugin import Network, OnDevice
 from angionode_coronary.images import WORKING_SIZE, Image, resize, sample
 from angionode_coronary.models import Models
 from angionode_coronary.vessels import filters, preprocess
-from angionode_coronary.vessels.network import Detail
+from angionode_coronary.vessels.network import VesselMaps
 from angionode_coronary.vessels.pyramid import Pyramid
 
 PROFILES = ("Frangi", "matched", "gradient", "granular", "Gabor")
@@ -37,7 +37,7 @@ def _assembler() -> Network:
 
 
 class Features:
-    def __init__(self, image: Image, field: Image, detail: Detail, catheter: float) -> None:
+    def __init__(self, image: Image, field: Image, vessels: VesselMaps, catheter: float) -> None:
         widths = preprocess.scales(catheter)
         clean = Pyramid(preprocess.denoised(image))
         enhanced = Pyramid(preprocess.top_bottom_hat(clean, widths))
@@ -51,7 +51,7 @@ class Features:
             [filters.gabor(*enhanced.at(width, LINEAR)) for width in widths],
             [filters.confidence(*clean.at(width, LINEAR), depth) for width, depth in zip(widths, matched, strict=True)],
         ]
-        self._detail = detail
+        self._vessels = vessels
         on_grid = np.zeros_like(field)
         on_grid[GRID // 2 :: GRID, GRID // 2 :: GRID] = True
         self._grid = np.flatnonzero(on_grid & field if (on_grid & field).any() else on_grid)
@@ -72,11 +72,10 @@ class Features:
         profiles = [z_profile(each) for each in (frangi, matched, gradient, np.diff(closings, axis=1), gabor)]
         responses = np.hstack([*profiles, confidence.max(1, keepdims=True)])
         places = (np.column_stack(divmod(both, WORKING_SIZE)[::-1]).astype(np.float32) + 0.5) * (2 / WORKING_SIZE) - 1
-        detail, usual = self._detail, len(self._grid)
+        vessels, usual = self._vessels, len(self._grid)
         inputs = {
-            "maps": detail.features,
-            "place": np.array([detail.place]),
-            "logits": detail.logits.flat[points][:, None],
+            "maps": vessels.features,
+            "logits": vessels.logits.flat[points][:, None],
         }
         for kind, part in (("usual", slice(usual)), ("wanted", slice(usual, None))):
             inputs |= {f"{kind}_points": places[None, None, part], f"{kind}_filters": responses[part]}

@@ -4,11 +4,10 @@ import cv2
 import numpy as np
 
 from angionode_coronary.images import Image
+from angionode_coronary.parameters import VESSELS
 
-SMALLEST_PIECE = 50
 
-
-def without_small_pieces(mask: Image, smallest: int = SMALLEST_PIECE) -> Image:
+def without_small_pieces(mask: Image, smallest: int = VESSELS.smallest_piece) -> Image:
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     return mask & np.take(stats[:, cv2.CC_STAT_AREA] >= smallest, np.asarray(pieces, int))
 

@@ -1,6 +1,5 @@
-"""The detail network at inference."""
+"""The vessel network, detail.onnx, at inference."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +11,11 @@ from angionode_coronary.images import Image, local_contrast
 
 
 @dataclass(frozen=True)
-class Detail:
-    """For each pixel, the log-odds of vessel. `features` holds the decoder's 16 maps, which may be smaller, for the
-    whole batch in which this frame had the `place`."""
+class VesselMaps:
+    """`logits` is each working pixel's log-odds of vessel. `features` is the decoder's 16 maps, of any size."""
 
     logits: Image
     features: OnDevice | Image
-    place: int = 0
 
     @cached_property
     def probability(self) -> Image:
@@ -29,7 +26,7 @@ def sigmoid(logits: Image) -> Image:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
-class DetailNetwork:
+class VesselNetwork:
     def __init__(self, path: Path) -> None:
         self._network = Network(path, half=True)
 
@@ -37,9 +34,8 @@ class DetailNetwork:
     def device(self) -> str:
         return self._network.device
 
-    def __call__(self, image: Image) -> Detail:
-        return self.batch([local_contrast(image)])[0]
-
-    def batch(self, contrasts: Sequence[Image]) -> list[Detail]:
-        logits, features = self._network(np.stack(contrasts)[:, None], "logits", "features", keep=["features"])
-        return [Detail(each[0], features, place) for place, each in enumerate(logits)]
+    def __call__(self, image: Image, contrast: Image | None = None) -> VesselMaps:
+        """Read a working image, or its local contrast if that is at hand."""
+        batch = (local_contrast(image) if contrast is None else contrast)[None, None]
+        logits, features = self._network(batch, "logits", "features", keep=["features"])
+        return VesselMaps(logits[0, 0], features)

@@ -7,7 +7,7 @@ from angionode.plugin import Run
 from angionode_coronary.frames.choose import choose
 from angionode_coronary.phantom import BEAT, injection
 from angionode_coronary.research import datasets as data
-from angionode_coronary.research.evaluation.bench import as_run
+from angionode_coronary.research.evaluation.context import as_run
 from angionode_coronary.research.evaluation.runs import VARIATIONS
 
 

@@ -1,3 +1,5 @@
+"""Names on drawn trees, from a detector whose beliefs are given."""
+
 import csv
 import itertools
 
@@ -7,87 +9,103 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from angionode_coronary.segments.evidence import Evidence, Rules
-from angionode_coronary.segments.logic import apply_logic
-from angionode_coronary.segments.syntax import BY_ID, BY_LABEL, CLASSES, SEGMENTS
-
-RULES = Rules(presence=0.3, smallest=100, confident=0.8)
-LAD = [("5", (40, 100), (100, 100)), ("6", (100, 100), (200, 100)), ("7", (200, 100), (380, 100))]
-CIRCUMFLEX = [("11", (100, 100), (100, 250)), ("13", (100, 250), (100, 450))]
-RCA = [("1", (200, 60), (100, 100)), ("2", (100, 100), (100, 300)), ("3", (100, 300), (250, 350))]
+from angionode_coronary.arteries import ARTERY_OF, SEGMENTS_OF, TRUNKS, Artery
+from angionode_coronary.segments.coverage import missing_arteries, not_assessed
+from angionode_coronary.segments.syntax import BY_ID, BY_LABEL, SEGMENTS
+from tests.coronary.trees import CIRCUMFLEX, LAD, RCA, middle, named
 
 
-def evidence(strokes, presence=0.5, left=None):
-    """Each stroke is a vessel with one sure name. A presence of 0.5 makes none of them confident."""
-    labels = np.zeros((512, 512), np.uint8)
-    for name, start, end in strokes:
-        cv2.line(labels, start, end, BY_ID[name].label, 8)
-    points = np.flatnonzero(labels)
-    return Evidence(points, np.eye(CLASSES, dtype=np.float32)[labels.flat[points]], np.full(CLASSES, presence), left)
+def names_of(strokes, **arguments):
+    labels = named(strokes, **arguments).labels
+    return [BY_LABEL[label].id if label else None for label in (labels[middle(stroke)] for stroke in strokes)]
 
 
-def names_after_logic(strokes, **arguments):
-    labels = apply_logic(evidence(strokes, **arguments), RULES).labels
-    found = [labels[(start[1] + end[1]) // 2, (start[0] + end[0]) // 2] for _, start, end in strokes]
-    return [BY_LABEL[label].id if label else None for label in found]
-
-
-@pytest.mark.parametrize("strokes", [RCA, LAD + CIRCUMFLEX, LAD[1:] + CIRCUMFLEX, RCA[1:]])
+@pytest.mark.parametrize("strokes", [RCA, LAD + CIRCUMFLEX, LAD, RCA[1:]])
 def test_a_sound_tree_is_left_alone_even_with_its_ostium_out_of_view(strokes):
-    assert names_after_logic(strokes) == [name for name, *_ in strokes]
+    assert names_of(strokes) == [name for name, *_ in strokes]
 
 
 def test_the_other_tree_is_struck_out():
-    assert names_after_logic([*LAD, ("1", (300, 300), (340, 300))])[-1] is None
+    assert names_of([*LAD, ("1", (300, 300), (340, 300))])[-1] is None
 
 
-def test_an_orphan_is_dropped_unless_it_is_confident():
-    strokes = [*LAD[:2], ("8", (400, 200), (400, 400))]
-    assert names_after_logic(strokes)[-1] is None
-    assert names_after_logic(strokes, presence=0.95)[-1] == "8"
+def test_a_segment_never_comes_back_along_its_vessel():
+    muddled = [("5", (40, 100), (100, 100)), ("6", (100, 100), (190, 100)), ("5", (190, 100), (220, 100))]
+    assert names_of([*muddled, ("6", (220, 100), (320, 100))]) == ["5", "6", "6", "6"]
+
+
+def test_of_two_parallel_mid_lads_one_is_a_diagonal():
+    twin = ("7", (200, 100), (330, 170))
+    naming = named([*LAD, twin])
+    assert (naming.arteries[middle(LAD[2])], naming.arteries[middle(twin)]) == (Artery.LAD, Artery.DIAGONAL)
+    assert naming.labels[middle(twin)] == 0
 
 
 def test_a_marginal_that_leaves_the_lad_is_a_diagonal():
-    assert names_after_logic([*LAD, *CIRCUMFLEX, ("12a", (170, 100), (260, 220))])[-1] == "9"
+    branch = ("12a", (260, 100), (340, 220))
+    assert named([*LAD, *CIRCUMFLEX, branch]).arteries[middle(branch)] == Artery.DIAGONAL
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(["9", "9a", "10"])))
 def test_diagonals_are_ordered_by_where_they_leave(order):
     branches = [(name, (x, 104), (x + 40, 220)) for name, x in zip(order, (180, 260, 340), strict=True)]
-    assert names_after_logic(LAD + branches, presence=0.95)[3:] == ["9", "9a", "10"]
+    assert names_of(LAD + branches)[3:] == ["9", "9a", "10"]
 
 
 def test_marginals_and_posterolaterals_are_ordered_too():
     marginals = [("12b", (104, 180), (250, 230)), ("12a", (104, 300), (250, 350))]
-    assert names_after_logic(LAD + CIRCUMFLEX + marginals)[-2:] == ["12a", "12b"]
+    assert names_of(LAD + CIRCUMFLEX + marginals)[-2:] == ["12a", "12b"]
     beyond_crux = [("16", (250, 350), (450, 350)), ("16c", (320, 354), (330, 470)), ("16a", (400, 354), (420, 470))]
-    assert names_after_logic(RCA + beyond_crux)[-2:] == ["16a", "16c"]
+    assert names_of(RCA + beyond_crux)[-2:] == ["16a", "16c"]
 
 
 def test_the_posterior_descending_belongs_to_the_dominant_artery():
-    assert names_after_logic([*LAD, *CIRCUMFLEX, ("4", (104, 450), (300, 480))])[-1] == "15"
-    assert names_after_logic([*RCA, ("15", (250, 350), (400, 420))])[-1] == "4"
+    assert names_of([*RCA, ("15", (250, 350), (400, 420))])[-1] == "4"
 
 
-def test_a_stray_piece_of_a_segment_goes():
-    assert names_after_logic([*RCA, ("2", (400, 100), (410, 100))])[-1] is None
+def test_a_view_that_shows_no_segment_well_still_names_its_arteries():
+    naming = named(LAD + CIRCUMFLEX, presence=0.1)
+    assert not naming.labels.any()
+    assert [naming.arteries[middle(stroke)] for stroke in LAD + CIRCUMFLEX] == [1, 2, 2, 3, 3]
 
 
-POINTS = st.tuples(st.integers(0, 511), st.integers(0, 511))
+def test_what_was_not_read_is_listed_with_its_reason():
+    field = np.ones((512, 512), bool)
+    field[:, 385:] = False
+    assert missing_arteries(named(LAD)) == (Artery.CIRCUMFLEX,)
+    reasons = {"6": "not measured", "7": "cut off", "8": "not shown well", "11": "not seen", "13": "not seen"}
+    assert not_assessed(named(LAD), field, ["6"]) == reasons
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from(sorted(BY_ID)), POINTS, POINTS), max_size=14),
-    st.floats(0, 1),
-    st.none() | st.floats(0, 1),
+STROKES = st.lists(
+    st.tuples(st.sampled_from(sorted(BY_ID)), st.integers(0, 99), st.tuples(*[st.integers(5, 506)] * 2)), max_size=10
 )
-def test_no_output_mixes_the_two_trees(strokes, presence, left):
-    given_evidence = evidence(strokes, presence, left)
-    naming = apply_logic(given_evidence, RULES)
-    used = set(np.unique(naming.labels)) - {0}
-    assert {BY_LABEL[label].artery for label in used} <= {naming.artery}
-    assert used == set(naming.confidence)
-    assert np.isin(np.flatnonzero(naming.labels), given_evidence.points).all()
+
+
+@given(st.sampled_from([RCA, LAD + CIRCUMFLEX]), STROKES, st.floats(0.3, 1), st.floats(0, 1), st.floats(0, 0.9))
+def test_each_segment_is_one_stretch_in_order_from_the_ostium(trunk, branches, presence, left, noise):
+    strokes = list(trunk)
+    for name, parent, end in branches:
+        strokes.append((name, middle(strokes[parent % len(strokes)])[::-1], end))
+    naming = named(strokes, presence, left, noise)
+    points, labels = naming.points, naming.point_labels
+    assert naming.point_arteries.all()
+    assert set(labels) - {0} == set(naming.confidence)
+    assert {BY_LABEL[label].artery for label in naming.confidence} <= {naming.artery}
+    assert {Artery(artery).side for artery in naming.point_arteries} <= {naming.artery, None}
+    for label in naming.confidence:
+        own = np.flatnonzero(labels == label)
+        along = max((np.flatnonzero(labels[path] == label) for path in points.paths), key=len)
+        assert len(along) == len(own) == np.ptp(along) + 1, "one stretch of one way from the ostium"
+        assert set(naming.point_arteries[own]) == {ARTERY_OF[BY_LABEL[label].id]}
+    for path in points.paths:
+        met = [BY_LABEL[label].id for label, _ in itertools.groupby(labels[path]) if label]
+        for trunk_artery in TRUNKS:
+            order = [SEGMENTS_OF[trunk_artery].index(name) for name in met if ARTERY_OF[name] == trunk_artery]
+            assert order == sorted(order)
+        assert "5" not in met[1:]
+        on_trunk = [ARTERY_OF[name] in TRUNKS for name in met]
+        assert on_trunk == sorted(on_trunk, reverse=True), "no trunk begins beyond a side branch"
 
 
 def test_the_graph_is_ordered_and_each_trees_colours_differ():

@@ -64,8 +64,8 @@ def bar(name, confidence=0.9):
 
 
 def test_fusion_drops_rare_classes_and_erodes_with_the_scale():
-    assert len(yolo.fuse_candidates([[bar("16a")]], 8).points) == 0
-    small, large = (len(yolo.fuse_candidates([[bar("1")]] * 7, width).points) for width in (8, 16))
+    assert len(yolo.fuse_candidates([[bar("16a")]], 8).pixels) == 0
+    small, large = (len(yolo.fuse_candidates([[bar("1")]] * 7, width).pixels) for width in (8, 16))
     assert 16 * 200 >= small > large
     assert yolo.fuse_candidates([[bar("1")], []], 8).presence[1] == pytest.approx(0.45)
 

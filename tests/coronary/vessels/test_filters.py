@@ -10,7 +10,7 @@ from angionode_coronary.images import sample
 from angionode_coronary.vessels import filters, preprocess
 from angionode_coronary.vessels.features import NAMES, Features, z_profile
 from angionode_coronary.vessels.mask import otsu_threshold, vessel_mask
-from angionode_coronary.vessels.network import Detail
+from angionode_coronary.vessels.network import VesselMaps
 from angionode_coronary.vessels.pyramid import Pyramid
 
 WIDTHS = np.geomspace(3, 30, 11)
@@ -97,7 +97,7 @@ def test_sampling_is_resizing():
 def test_features_are_standardised_and_the_same_whichever_pixels_are_asked():
     rng = np.random.default_rng(0)
     image = np.uint8(150 + 50 * tube(12, size=512) + rng.normal(0, 3, (512, 512)))
-    detail = Detail(np.zeros((512, 512), np.float32), rng.random((1, 16, 256, 256), np.float32))
+    detail = VesselMaps(np.zeros((512, 512), np.float32), rng.random((1, 16, 256, 256), np.float32))
     features = Features(image, np.ones((512, 512), bool), detail, 8)
     points = rng.integers(512 * 512, size=20000)
     values = features.at(points)

@@ -19,3 +19,8 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
     cells.insert(1, ["-" * width for width in widths])
     lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells]
     print(f"\n{title}\n", *lines, sep="\n", flush=True)
+
+
+def percent_of(outcomes: Sequence[bool]) -> str:
+    """Such as "75% (3 of 4)"."""
+    return f"{np.mean(outcomes):.0%} ({share(outcomes)})" if outcomes else "none"

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from angionode_coronary import curves
-from angionode_coronary.images import WORKING_SIZE, Image, resize
+from angionode_coronary.images import WORKING_SIZE, Image, Mask, resize
 
 MM_PER_PIXEL = 0.24
 FINE = 3
@@ -73,6 +73,11 @@ def _depth(tube: Tube) -> Image:
     depth = np.zeros((size, size), np.float32)
     depth[near] = 2 * np.sqrt(np.maximum(radius**2 - squared, 0))
     return resize(depth, (WORKING_SIZE, WORKING_SIZE))
+
+
+def lumen(tubes: Sequence[Tube]) -> Mask:
+    """The pixels that lie in any of the tubes."""
+    return np.max([_depth(tube) for tube in tubes], axis=0) > 1.5
 
 
 def radiograph(background: Image, joined: Sequence[Tube], crossing: Sequence[Tube], rng: np.random.Generator) -> Image:

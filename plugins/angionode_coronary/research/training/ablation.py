@@ -17,12 +17,12 @@ from angionode_coronary.research.training.undersampling import STAGES
 from angionode_coronary.vessels.ensemble import decide, unsure_pixels
 from angionode_coronary.vessels.features import FILTER_NAMES, NAMES, Features
 from angionode_coronary.vessels.mask import otsu_threshold, vessel_mask
-from angionode_coronary.vessels.network import DetailNetwork
+from angionode_coronary.vessels.network import VesselNetwork
 from angionode_coronary.vessels.preprocess import CATHETER_PIXELS
 from angionode_coronary.working import working_frame
 
 
-def print_ablation(root: Path, network: DetailNetwork) -> None:
+def print_ablation(root: Path, network: VesselNetwork) -> None:
     """Without the anatomy network's veto, which would hide the differences."""
     pictures = held_out_pictures(root, network)
     fitted = {

@@ -5,11 +5,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from angionode_coronary.arteries import Artery
 from angionode_coronary.segments.syntax import CLASSES
 
 WIDTH = 128
-OUTPUTS = ("names", "lesions", "tree", "presence", "left", "filled")
-"""The lesion head is a side task of training: the lesion network does that job better."""
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Module:
@@ -46,36 +45,37 @@ class Context(nn.Module):
 
 
 class AnatomyNetwork(nn.Module):
-    """MobileNetV3 with attention at stride 16 and a decoder that stops at stride 4.
+    """An ImageNet backbone with attention at stride 16 and a decoder that stops at stride 4.
 
-    It only names vessel pixels; their edges come from the detail network, so it needs no full-size layers.
+    It only names vessel pixels; their edges come from the vessel network, so it needs no full-size layers.
     """
 
-    def __init__(self, pretrained: bool) -> None:
+    def __init__(self, pretrained: bool, backbone: str) -> None:
         super().__init__()
-        backbone = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=pretrained, drop_path_rate=0.1)
-        self.stem = nn.Sequential(backbone.get_submodule("conv_stem"), backbone.get_submodule("bn1"))
-        self.stages = nn.ModuleList(list(backbone.get_submodule("blocks").children())[:6])
-        self.join = _convolution(160 + 112 + 2, WIDTH, 1)
+        depth = 3 if backbone.startswith("resnet") else 4  # ResNet's last stage has most of its weights
+        self.backbone = timm.create_model(
+            backbone, pretrained=pretrained, drop_path_rate=0.1, features_only=True, out_indices=range(1, depth + 1)
+        )
+        quarter, eighth, *coarse = self.backbone.feature_info.channels()  # type: ignore[union-attr,operator]
+        self.join = _convolution(sum(coarse) + 2, WIDTH, 1)
         self.context = nn.Sequential(Context(), Context(), Context())
-        self.eighth = nn.Sequential(_convolution(WIDTH + 40, 80, 1), _convolution(80, 80, 3))
-        self.quarter = nn.Sequential(_convolution(80 + 24, 48, 1), _convolution(48, 48, 3))
-        self.dense = nn.Conv2d(48, CLASSES + 2, 1)
-        self.whole = nn.Sequential(nn.LayerNorm(2 * WIDTH), nn.Dropout(0.1), nn.Linear(2 * WIDTH, CLASSES + 1))
+        self.eighth = nn.Sequential(_convolution(WIDTH + eighth, 80, 1), _convolution(80, 80, 3))
+        self.quarter = nn.Sequential(_convolution(80 + quarter, 48, 1), _convolution(48, 48, 3))
+        self.dense = nn.Conv2d(48, CLASSES + len(Artery) + 1, 1)
+        self.whole = nn.Sequential(nn.LayerNorm(2 * WIDTH), nn.Dropout(0.1), nn.Linear(2 * WIDTH, CLASSES + 2))
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        """Logits: names, lesions and tree for each cell; each segment's presence, left and filled for the frame."""
-        maps = [self.stem(image)]
-        for stage in self.stages:
-            maps.append(stage(maps[-1]))
-        ones = torch.ones_like(maps[5][:, :1])
+        """The logits of `anatomy.OUTPUTS`: the first three for each cell, and the others for the frame."""
+        quarter, eighth, sixteenth, *coarser = self.backbone(image)
+        ones = torch.ones_like(sixteenth[:, :1])
         place = [4 * ones.cumsum(axis) / ones.sum(axis, keepdim=True) - 2 for axis in (2, 3)]
-        joined = torch.cat([_double(maps[6]), maps[5], *place], 1).contiguous(memory_format=torch.channels_last)
+        joined = torch.cat([*map(_double, coarser), sixteenth, *place], 1).contiguous(memory_format=torch.channels_last)
         context = self.context(self.join(joined))
         whole = self.whole(torch.cat([context.mean((2, 3)), context.amax((2, 3))], 1))
-        eighth = self.eighth(torch.cat([_double(context), maps[3]], 1))
-        dense = self.dense(self.quarter(torch.cat([_double(eighth), maps[2]], 1)))
+        eighth = self.eighth(torch.cat([_double(context), eighth], 1))
+        dense = self.dense(self.quarter(torch.cat([_double(eighth), quarter], 1)))
         presence = whole[:, : CLASSES - 1]
         # A segment that the frame as a whole speaks against is vetoed in every cell.
         named = dense[:, 1:CLASSES] - functional.softplus(-presence)[:, :, None, None]
-        return torch.cat([dense[:, :1], named], 1), dense[:, -2:-1], dense[:, -1:], presence, whole[:, -2], whole[:, -1]
+        names = torch.cat([dense[:, :1], named], 1)
+        return names, dense[:, CLASSES:-1], dense[:, -1:], presence, whole[:, -3], whole[:, -2], whole[:, -1]

@@ -23,7 +23,8 @@ LEARNING_RATES, DEPTHS, MOST_STAGES = (0.05, 0.1), (3, 5), 150
 FOREST_TREES, FOREST_DEPTH, FOREST_SAMPLES, MOST_LAYERS = 16, 9, 20_000, 3
 
 
-def _folds(patients: Image) -> list[tuple[Image, Image]]:
+def patient_folds(patients: Image) -> list[tuple[Image, Image]]:
+    """The rows to fit on and the rows to score, for each fold. No patient is on both sides."""
     return list(GroupKFold(min(FOLDS, len(set(patients)))).split(patients, groups=patients))
 
 
@@ -35,7 +36,7 @@ def boosted_trees(features: Image, labels: Image, patients: Image) -> Layers:
     trials = []
     for rate, depth in itertools.product(LEARNING_RATES, DEPTHS):
         settings = {**fixed, "learning_rate": rate, "max_depth": depth}
-        curve: Any = lightgbm.cv(settings, data, MOST_STAGES, folds=_folds(patients))["valid auc-mean"]
+        curve: Any = lightgbm.cv(settings, data, MOST_STAGES, folds=patient_folds(patients))["valid auc-mean"]
         trials.append((max(curve), int(np.argmax(curve)) + 1, settings))
     score, stages, best = max(trials, key=lambda trial: trial[0])
     log.info("%d stages of depth %s at rate %s: AUROC %.4f", stages, best["max_depth"], best["learning_rate"], score)
@@ -55,7 +56,7 @@ def cascade(features: Image, labels: Image, patients: Image, most_layers: int = 
     inputs, best = features, 0.0
     while len(layers) < most_layers:
         outputs = np.zeros((len(labels), len(kinds)), np.float32)
-        for (seen, unseen), (column, kind) in itertools.product(_folds(patients), enumerate(kinds)):
+        for (seen, unseen), (column, kind) in itertools.product(patient_folds(patients), enumerate(kinds)):
             outputs[unseen, column] = fitted(kind, inputs, seen).predict_proba(inputs[unseen])[:, 1]
         score = roc_auc_score(labels, outputs.mean(1))
         if score <= best:

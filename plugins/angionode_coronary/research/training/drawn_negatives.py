@@ -1,6 +1,6 @@
 """What else a cath lab films, for which there are no public pictures: drawn, to be laid over real empty chests.
 
-They only ever teach the gate to refuse.
+They only ever teach the networks what is no artery.
 """
 
 import cv2
@@ -47,3 +47,25 @@ def chamber(rng: np.random.Generator) -> Image:
     loop = centre + 14 * np.column_stack([np.cos(turn := np.linspace(0, 6.5, 30)) - 1, np.sin(turn)])
     contrast = np.maximum(filled / filled.max(), _line(outflow, rng.uniform(60, 100), 0.6))
     return rng.uniform(0.3, 0.8) * contrast + _line(np.vstack([outflow[::-1], loop]), 6, 0.3)
+
+
+def hardware(centre: Image, rng: np.random.Generator) -> Image:
+    """The attenuation of one thing that patients wear, near an (x, y): a lead, a clip, a stud or a wire loop."""
+    kind, depth = rng.integers(4), rng.uniform(0.25, 1.2)
+    if kind == 0:
+        lead = _wandering(np.zeros(2), 900, rng)
+        return _line(lead - lead[450] + centre, rng.uniform(1.5, 6), min(depth, 0.7))
+    turn = np.linspace(0, 2 * np.pi, 40)
+    if kind == 1:  # the spring and jaws of an ECG clip
+        outline = rng.normal(0, 22, (7, 2))
+    else:
+        axes = rng.uniform(6, 26) * np.array([1, rng.uniform(0.4, 1)]) * (1 if kind == 2 else 2)
+        outline = (
+            np.column_stack([np.cos(turn), np.sin(turn)])
+            * axes
+            @ cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1)[:, :2]
+        )
+    tail = _wandering(outline[0], int(rng.integers(10, 250)), rng)
+    return np.maximum(
+        _line(outline + centre, rng.uniform(2, 7), depth), _line(tail + centre, rng.uniform(2, 4), depth / 2)
+    )

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,14 @@ from torch import Tensor, nn
 HALF = ".fp16"
 
 
-def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path, free_axis: int = 0) -> None:
+def export(
+    model: nn.Module,
+    example: Tensor,
+    outputs: Sequence[str],
+    path: Path,
+    free_axis: int = 0,
+    notes: Mapping[str, str] | None = None,
+) -> None:
     """Write the graph with its large weights stored as float16. ONNX Runtime widens and folds them on loading."""
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
@@ -37,6 +44,7 @@ def export(model: nn.Module, example: Tensor, outputs: Sequence[str], path: Path
             proto.graph.node.insert(0, helper.make_node("Cast", [name + HALF], [name], to=onnx.TensorProto.FLOAT))
     for node in proto.graph.node:
         node.doc_string = ""  # holds the trainer's file paths
+    helper.set_model_props(proto, dict(notes or {}))
     onnx.checker.check_model(proto)
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(proto, path)

@@ -1,6 +1,6 @@
 """features.onnx, which has no weights: python -m angionode_coronary.research.training.feature_graph FILE writes it.
 
-It samples the decoder's maps and standardises the features where the detail network left them, so that on a GPU they
+It samples the decoder's maps and standardises the features where the vessel network left them, so that on a GPU they
 reach the trees without a trip through main memory.
 """
 
@@ -8,7 +8,6 @@ import sys
 
 import numpy as np
 import onnx
-from onnx import TensorProto
 
 from angionode_coronary.research.training.graph import Graph
 from angionode_coronary.vessels.features import FILTER_NAMES, NAMES
@@ -16,8 +15,7 @@ from angionode_coronary.vessels.features import FILTER_NAMES, NAMES
 
 def feature_graph() -> onnx.ModelProto:
     graph = Graph()
-    maps = graph.input("maps", ["batch", 16, "rows", "columns"])
-    maps = graph.add("Gather", maps, graph.input("place", [1], TensorProto.INT64))
+    maps = graph.input("maps", [1, 16, "rows", "columns"])
 
     def values(kind: str) -> str:
         points = graph.input(f"{kind}_points", [1, 1, kind, 2])

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from angionode_coronary.lesions.strips import ACROSS, FACTS
+from angionode_coronary.lesions.strips import ACROSS, COLUMNS, FACTS
 from angionode_coronary.research.training.export import export
 
 WIDTH = 64
@@ -57,4 +57,4 @@ class LesionNetwork(nn.Module):
 
 
 def export_lesions(model: nn.Module, path: Path) -> None:
-    export(model, torch.zeros(1, 256, 2 * ACROSS + 1 + FACTS), ["lesions"], path, free_axis=1)
+    export(model, torch.zeros(1, 256, COLUMNS), ["lesions"], path, free_axis=1)

@@ -1,7 +1,6 @@
 """Fitting the lesion network on straightened vessels."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,11 +14,9 @@ from angionode_coronary.analysis import Analyser
 from angionode_coronary.images import Image
 from angionode_coronary.lesions.strips import CUT, DIP, PLACE, SEEN, WIDTH, Strip, cells, cut_strips, packed
 from angionode_coronary.research import datasets
-from angionode_coronary.research.degrade import degrade
+from angionode_coronary.research.degrade import degraded_picture
 from angionode_coronary.research.scores import dice
 from angionode_coronary.research.training.loop import Budget, as_batch, fit
-from angionode_coronary.segments.anatomy import lumen
-from angionode_coronary.tree.centrelines import trace_tree
 
 BATCH = 8
 DRAWN_LESION, HEALTHY, UNNAMED = 0.3, 0.1, 0.25
@@ -28,19 +25,21 @@ Vessel = tuple[Strip, Image]
 """With 1 at each point that is in a lesion."""
 
 
-def read_vessels(root: Path, split: str, analyser: Analyser, spoil: bool = False) -> list[list[Vessel]]:
-    """Each picture's vessels, as inference finds them."""
+def read_vessels(
+    samples: Sequence[datasets.PolygonSample], analyser: Analyser, spoil: bool = False
+) -> list[list[Vessel]]:
+    """Each picture's vessels, as inference finds them. With `spoil`, the pictures are degraded first."""
     rng, pictures = np.random.default_rng(0), []
-    for sample in track(datasets.arcade(root, "stenosis", split), "Tracing vessels"):
+    for sample in track(samples, "Tracing vessels"):
         image = datasets.read_grey(sample.image)
         if spoil:
-            image = degrade(degrade(image, rng).clip(0, 255), rng).clip(0, 255).astype(np.uint8)
-        look = analyser.look(Run([image], sample.shape), 0)
-        if lines := trace_tree(lumen(look.detail, look.frame.field)).lines:
-            strips = cut_strips(lines, look.frame.contrast, look.detail.probability, look.anatomy)
+            image = degraded_picture(image, rng)
+        seen = analyser.predict(Run([image], sample.shape), 0)
+        if tracing := analyser.trace(seen, analyser.sight(seen, {})):
+            strips = cut_strips(tracing.tree, seen.frame.contrast, seen.vessels.probability, seen.anatomy)
             truth = cv2.dilate(sample.truth(), np.ones((3, 3), np.uint8)) > 0
-            marks = [curves.values_at(truth, line.points).astype(np.float32) for line in lines]
-            pictures.append(list(zip(strips, marks, strict=True)))
+            marks = [curves.values_at(truth, tracing.tree.vessels[index].points).astype(np.float32) for index in strips]
+            pictures += [list(zip(strips.values(), marks, strict=True))] if strips else []
     return pictures
 
 

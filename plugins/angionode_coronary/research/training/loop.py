@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from angionode.plugin import progress_bar
-from angionode_coronary.research.training.muon import Muon, suits_muon
+from angionode_coronary.research.training.muon import Muon, has_bfloat16, suits_muon
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +36,8 @@ def device() -> torch.device:
 
 
 def autocast() -> torch.autocast:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    native = torch.cuda.is_available() or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return torch.autocast(device().type, torch.bfloat16, enabled=native)
+    """A context that computes in bfloat16 where the hardware has it."""
+    return torch.autocast(device().type, torch.bfloat16, enabled=has_bfloat16())
 
 
 def as_batch(array: object) -> Tensor:

@@ -4,6 +4,11 @@ import torch
 from torch import Tensor
 
 
+def has_bfloat16() -> bool:
+    """Whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
+    return torch.cuda.is_available() or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 def suits_muon(weight: Tensor) -> bool:
     """Weights that mix channels. Stems, heads, depthwise kernels and biases stay with AdamW."""
     return weight.ndim > 1 and min(weight.shape[:2]) >= 16
@@ -13,7 +18,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     """The matrix with all its singular values near 1, by a quintic Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(torch.bfloat16 if has_bfloat16() else torch.float32)
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)

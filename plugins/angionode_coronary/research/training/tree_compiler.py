@@ -15,6 +15,8 @@ from angionode_coronary.images import Image
 from angionode_coronary.research.training.graph import Graph
 
 Form = Literal["operator", "tensor"]
+FORMS: dict[str, Form] = {"": "operator", "-tensor": "tensor"}
+"""By the ending of a model's name."""
 LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 

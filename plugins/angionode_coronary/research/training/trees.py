@@ -1,4 +1,4 @@
-"""Fitting the ensemble's trees on the patients that were kept from the detail network."""
+"""Fitting the ensemble's trees on the patients that were kept from the vessel network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from angionode_coronary.models import checksum
 from angionode_coronary.research import datasets
 from angionode_coronary.research.degrade import degrade
 from angionode_coronary.research.training.classifiers import CLASSIFIERS, Layers
-from angionode_coronary.research.training.tree_compiler import Form, compile_forests
+from angionode_coronary.research.training.tree_compiler import FORMS, Form, compile_forests
 from angionode_coronary.research.training.undersampling import Pixels, undersample
 from angionode_coronary.vessels.ensemble import Trees, unsure_pixels
 from angionode_coronary.vessels.features import Features
-from angionode_coronary.vessels.network import DetailNetwork
+from angionode_coronary.vessels.network import VesselNetwork
 from angionode_coronary.vessels.preprocess import CATHETER_PIXELS
 from angionode_coronary.working import working_frame
 
@@ -33,7 +33,7 @@ class Picture:
     sure_total: float
 
 
-def held_out_pictures(root: Path, network: DetailNetwork, everywhere: bool = False) -> list[Picture]:
+def held_out_pictures(root: Path, network: VesselNetwork, everywhere: bool = False) -> list[Picture]:
     """Each picture once as it is and once degraded. `everywhere` samples the whole field, for filters alone."""
     rng, pictures = np.random.default_rng(0), []
     for sample in track([s for s in datasets.ica_nj(root, "train") if s.held_out], "Computing features"):
@@ -63,11 +63,10 @@ class FittedTrees:
         return Trees(Network(self.compiled("operator").SerializeToString()))
 
     def save(self, folder: Path, detail: Path) -> None:
-        forms: dict[str, Form] = {"trees": "operator", "trees-tensor": "tensor"}
-        for name, form in forms.items():
+        for suffix, form in FORMS.items():
             model = self.compiled(form)
             onnx.helper.set_model_props(model, {"detail": checksum(detail)})
-            onnx.save(model, folder / f"{name}.onnx")
+            onnx.save(model, folder / f"trees{suffix}.onnx")
 
 
 def fit_trees(pictures: Sequence[Picture], classifier: str, undersampling: str, width: int) -> FittedTrees:

@@ -1,4 +1,4 @@
-"""The layers of the detail network, and of the ensemble paper's five. All have 16 decoder maps."""
+"""The layers of the vessel network, and of the ensemble paper's five. All have 16 decoder maps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +17,7 @@ class _SameSizeBlock(nn.Sequential):
         return super().forward(features)
 
 
-def detail_network(pretrained: bool) -> nn.Module:
+def vessel_network(pretrained: bool) -> nn.Module:
     """A U-Net on MobileNetV3 whose decoder stops at half size: its head gives four pixels for each cell.
 
     Full-size layers took half of the time, in training and in use.
@@ -41,7 +41,7 @@ def _paper_network(kind: Callable[..., nn.Module], encoder: str, pretrained: boo
 
 
 ARCHITECTURES: dict[str, Callable[[bool], nn.Module]] = {
-    "detail": detail_network,
+    "detail": vessel_network,
     # VGG-13's convolutions are the plain U-Net's contracting path, which starts from nothing.
     "unet": lambda pretrained: _paper_network(smp.Unet, "vgg13_bn", False),
     "deeplabv3plus": partial(_paper_network, smp.DeepLabV3Plus, "tu-resnet101", decoder_channels=16),
@@ -51,7 +51,7 @@ ARCHITECTURES: dict[str, Callable[[bool], nn.Module]] = {
 }
 
 
-def export_detail(model: nn.Module, path: Path) -> None:
+def export_vessel_network(model: nn.Module, path: Path) -> None:
     """Export the logits and, beside them, the maps that the last layer makes them from."""
 
     class WithFeatures(nn.Module):
