@@ -105,7 +105,7 @@ class SegmentParameters:
     """Naming the tree."""
 
     anatomy: Numbering = Numbering(0.4, 0.78, 300, 0.45)
-    yolo: Numbering = Numbering(0.25, 0.25, 300, 0.4)
+    yolo: Numbering = Numbering(0.1, 0.12, 200, 0.2)
     trunk_end: float = 0.2
     """A trunk ends where the belief in it falls under this share of the belief in a side branch."""
     fork_reach: int = 35

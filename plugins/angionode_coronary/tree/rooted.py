@@ -74,12 +74,16 @@ class Tree:
 
     @cached_property
     def _all_points(self) -> Plane:
-        """For every second point: x, y, its radius, its vessel's median radius and index, and its calibre."""
+        """For every second point: x, y, its radius, its vessel's median radius and index, and how far it reaches."""
         rows = []
         for index, vessel in enumerate(self.vessels):
             of_vessel = np.tile((np.median(vessel.radii), index), (len(vessel.radii), 1))
-            calibre = np.minimum(vessel.calibre, vessel.calibre[min(15, len(vessel.radii) - 1)] if index else np.inf)
-            rows.append(np.column_stack([vessel.points, vessel.radii, of_vessel, calibre])[::2])
+            claim = vessel.calibre.copy()
+            if vessel.parent is not None:  # inside its parent's lumen, the calibre is the parent's
+                wall = int(self.vessels[vessel.parent].calibre[vessel.origin]) + 2
+                claim = np.minimum(claim, np.percentile(vessel.radii[min(wall, len(claim) - 1) :], 80))
+                claim[:wall] = -np.inf
+            rows.append(np.column_stack([vessel.points, vessel.radii, of_vessel, claim])[::2])
         return np.vstack(rows)
 
     def clear(self, index: int) -> Mask:

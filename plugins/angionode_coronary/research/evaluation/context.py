@@ -48,9 +48,9 @@ class Context:
         """The samples, or `most` of them spread evenly."""
         return samples[:: max(len(samples) // self.most, 1)][: self.most] if self.most else samples
 
-    def outcome(self, run: Run, gate: bool = True) -> CoronaryResult | str:
-        """The result that the node would give, or its reason for skipping."""
-        outcome = analyse(self.analyser, run, self.options.model_copy(update={"gate": gate}))
+    def outcome(self, run: Run, gate: bool = True, frame: int | None = None) -> CoronaryResult | str:
+        """The result that the node would give, or its reason for skipping. `frame`, from 1, sets the key frame."""
+        outcome = analyse(self.analyser, run, self.options.model_copy(update={"gate": gate, "frame": frame}))
         return outcome if isinstance(outcome, CoronaryResult) else outcome.reason
 
     def result(self, *frames: Image, gate: bool = True) -> CoronaryResult | None:

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from angionode.plugin import track
 from angionode_coronary import curves
+from angionode_coronary.frames.choose import choose
 from angionode_coronary.frames.following import SIZE, follow
 from angionode_coronary.images import WORKING_SIZE, Image, Points
 from angionode_coronary.research import datasets
@@ -71,8 +72,8 @@ def repeatability(context: Context) -> None:
     rows += _halves(context, [cine.frames for cine in cines], "Cines")
     for cine in track(context.some(cines), "Heartbeats"):
         frames = [datasets.read_grey(path) for path in cine.frames]
-        indices = sorted(whole.key_frames[:2]) if (whole := context.result(*frames)) else []
-        stills = [still for index in indices if (still := context.result(frames[index]))]
-        kept += [a.artery == b.artery for a, b in paired(context, frames, stills, indices)] if len(stills) == 2 else []
+        indices = sorted(choose(run := as_run(frames)).frames[:2])
+        beats = [beat for index in indices if not isinstance(beat := context.outcome(run, frame=index + 1), str)]
+        kept += [a.artery == b.artery for a, b in paired(context, frames, beats, indices)] if len(beats) == 2 else []
     rows.append(("Cines: a lesion keeps its artery from one heartbeat's key frame to the next", percent_of(kept)))
     print_table("Repeatability", ("Score", "Value"), rows)
