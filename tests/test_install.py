@@ -23,7 +23,7 @@ def test_the_demo_works_from_a_wheel_and_from_a_git_url(tmp_path):
         run(pip, "install", "--quiet", "--no-compile", source)
         printed = run(angionode, "demo")
         picture = Path(printed.split("The picture is at ")[1].strip())
-        assert "3 objects came back" in printed
+        assert "11 objects came back" in printed, "three for each of three runs, and two for the study"
         assert cv2.imread(str(picture)) is not None
         picture.unlink()
         run(pip, "uninstall", "--quiet", "--yes", "angionode")

@@ -16,6 +16,7 @@ SMALL_FIELD = 0.7
 """A frame of the working size needs no resampling, so it is cropped only to a field that spans less than this."""
 ALL_BUT = 0.95
 """A picture of this share of the working size is padded to it, since resampling would only blur it."""
+FEWEST_LEVELS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +118,13 @@ def field_extent(field: Image) -> int:
 
 
 def to_bytes(frame: Image, field: Image) -> Image:
-    """8-bit frames as they are; deeper ones windowed to what the field holds."""
+    """8-bit frames as they are. Deeper ones lose their low bits or, if that leaves few grey levels, are windowed."""
     if frame.dtype == np.uint8:
         return frame
     low, high = np.percentile(frame[::3, ::3][field[::3, ::3]], (0.01, 99.9))
+    shift = max(int(frame.max()).bit_length() - 8, 0)
+    if frame.dtype.kind == "u" and high - low >= FEWEST_LEVELS << shift:  # so a deeper copy reads as its original
+        return (frame >> shift).astype(np.uint8)
     low = max(low - 0.15 * (high - low), 0)
     return np.clip((frame.astype(np.float32) - low) * (245 / max(high - low, 1)) + 0.5, 0, 255).astype(np.uint8)
 

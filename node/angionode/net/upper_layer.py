@@ -137,8 +137,10 @@ def _plain_address(address: str) -> str:
 def _reject_if_full(association: Association, most: int) -> None:
     """One address may hold only a share of the associations, so that the others always get in."""
     asked = [each for each in association.ae.active_associations if each.is_acceptor and each.requestor.primitive]
+    asked = [each for each in asked if not each.is_rejected]  # those are still closing, and hold no place
     own = sum(each.requestor.address == association.requestor.address for each in asked)
     if not association.is_rejected and (len(asked) > most or own > most * SHARE_OF_ONE_ADDRESS):
+        association.is_rejected = True  # before the peer can learn of it, and ask again
         association.acse.send_reject(0x02, 0x03, 0x02)  # transient: local limit exceeded
         evt.trigger(association, evt.EVT_REJECTED, {})
         association.kill()
