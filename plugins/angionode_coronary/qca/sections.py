@@ -126,4 +126,9 @@ def estimate_blur(image: Image, points: Image, normals: Image, radii: Image, sca
     chosen = chosen[:: max(len(chosen) // 48, 1)]
     blurs = np.geomspace(0.55, 2.2 * max(scale, 1), 7).round(2)
     trials = [fit_sections(image, points[chosen], normals[chosen], radii[chosen], float(blur)) for blur in blurs]
-    return float(blurs[np.argmin([np.log(1.001 - trial.fit).mean() for trial in trials])])
+    misfits = np.array([np.log(1.001 - trial.fit).mean() for trial in trials])
+    # Between the trials, since one step of theirs changes a thin vessel's diameter by 4%.
+    best = int(np.clip(misfits.argmin(), 1, len(blurs) - 2))
+    fine = np.geomspace(blurs[best - 1], blurs[best + 1], 9)
+    parabola = np.polyfit(np.log(blurs[best - 1 : best + 2]), misfits[best - 1 : best + 2], 2)
+    return round(float(fine[np.polyval(parabola, np.log(fine)).argmin()]), 2)
