@@ -72,6 +72,13 @@ def namespace():
         yield namespace
 
 
+@pytest.fixture(scope="module")
+def pacs():
+    pacs = Pacs().start()
+    yield pacs
+    pacs.stop()
+
+
 @pytest.fixture
 def make_pacs():
     made = []

@@ -60,10 +60,6 @@ class WorkingFrame:
         """Convert (x, y) points, of shape (..., 2), from the working frame to the source frame."""
         return (np.asarray(points) + 0.5) * self.scale - 0.5 + self.corner
 
-    def points_from_source(self, points: Image) -> Image:
-        """Convert (x, y) points, of shape (..., 2), from the source frame to the working frame."""
-        return (np.asarray(points) - self.corner + 0.5) / self.scale - 0.5
-
     def from_source(self, picture: Image) -> Image:
         """Bring a grey picture or a boolean mask of the source's size to the working frame."""
         if picture.dtype == bool:

@@ -97,16 +97,3 @@ def depth(profile: Profile) -> Image:
 def tightest(profile: Profile, within: Image | None = None) -> Narrowing | None:
     allowed = profile.valid if within is None else profile.valid & within
     return narrowing_at(profile, int(np.argmax((depth(profile) + 1e-6) * allowed))) if allowed.any() else None
-
-
-def narrowings(profile: Profile, least_percent: float) -> list[Narrowing]:
-    """Every separate dip of at least this much, the deepest first."""
-    found, left = [], depth(profile)
-    while left.max() >= least_percent / 100:
-        index = int(left.argmax())
-        narrowing = narrowing_at(profile, index)
-        start, end = _extent(profile.diameters, profile.envelope, index)
-        left[start : end + 1] = 0
-        if narrowing and narrowing.percent >= least_percent:
-            found.append(narrowing)
-    return found

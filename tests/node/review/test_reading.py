@@ -17,7 +17,7 @@ from pydicom import dcmread, uid
 import angionode
 from angionode.provenance import Provenance
 from tests.support.files import DARK_FRAME, save, save_series, small_frames, xa
-from tests.support.network import ANGIONODE, NodeProcess, Pacs, search_path, store, wait_for
+from tests.support.network import ANGIONODE, NodeProcess, search_path, store, wait_for
 
 CHANGED = "another tab"
 
@@ -80,13 +80,6 @@ def reviewing(out, site):
         finally:
             process.terminate()
     assert process.returncode == 0
-
-
-@pytest.fixture(scope="module")
-def pacs():
-    pacs = Pacs().start()
-    yield pacs
-    pacs.stop()
 
 
 @pytest.fixture(scope="module")

@@ -8,14 +8,7 @@ from pydicom import uid
 from angionode.dicom.identity import header_digest
 from angionode.dicom.write.instance import OPTIONAL_TEXT, REQUIRED_TEXT
 from tests.support.files import small_frames, xa
-from tests.support.network import NodeProcess, Pacs, search_path, store, wait_for
-
-
-@pytest.fixture(scope="module")
-def pacs():
-    pacs = Pacs().start()
-    yield pacs
-    pacs.stop()
+from tests.support.network import NodeProcess, search_path, store, wait_for
 
 
 @pytest.fixture(scope="module")

@@ -11,17 +11,10 @@ from pynetdicom.sop_class import Verification
 
 from angionode.net.dimse import COMMITMENT
 from tests.support.files import save, small_frames, with_malformed_item, xa
-from tests.support.network import NodeProcess, Pacs, associate, multipart, search_path, store, wait_for
+from tests.support.network import NodeProcess, associate, multipart, search_path, store, wait_for
 
 XA = uid.XRayAngiographicImageStorage
 ECHO = [(Verification, uid.ImplicitVRLittleEndian)]
-
-
-@pytest.fixture(scope="module")
-def pacs():
-    pacs = Pacs().start()
-    yield pacs
-    pacs.stop()
 
 
 @pytest.fixture(scope="module")
