@@ -47,7 +47,8 @@ def test_silent_connections_keep_no_sender_out(tiny, start_node, connect):
     assert all(map(is_closed, strangers))
     assert "rejected a connection from 127.0.0.2" in node.log
     stalled = [connect(node.port, b"\x01") for _ in range(150)]
-    silent = [connect(node.http_port, b"GET /" * (number % 2)) for number in range(700)]
+    # No more than this: pynetdicom's sender fails in a process whose descriptors have passed 1,023.
+    silent = [connect(node.http_port, b"GET /" * (number % 2)) for number in range(300)]
     assert store(node.port, xa())[0].Status == 0
     assert node.http("GET", "/readyz").status == 200
     assert psutil.Process(node.process.pid).num_fds() < 2 * connections.MOST_WAITING + 150
