@@ -1,7 +1,5 @@
 """From the analysis of a run to its saved result. No other module outside the analysis knows its types."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from angionode.plugin import InputError, Run, Skip
@@ -76,7 +74,7 @@ def analyse(analyser: Analyser, run: Run, options: Options) -> CoronaryResult | 
         raise InputError(f"there is no frame {options.frame}: the run has {len(run.frames)}")
     choice = choose(run)
     if options.frame:
-        choice = replace(choice, frames=(options.frame - 1,))
+        choice = choice.with_key_frame(options.frame - 1)
     chart = plot_choice(choice) if len(run.frames) > 1 else None
     analysis = analyser.read(run, choice, options.gate)
     if isinstance(analysis, str):

@@ -8,6 +8,9 @@ import angionode_models
 from angionode.plugin import SetupError
 from angionode_coronary.parameters import fingerprint
 
+SIDE_BY_SIDE = 2
+"""How many networks an analysis runs at one time. Two with half of the cores each finish sooner than one by one."""
+
 
 def checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
@@ -46,7 +49,12 @@ class Models:
         return path
 
     def form_for(self, device: str, cpu: str, cuda: str) -> Path:
-        """The file of a model that has one form for each device. Both count in `version`, so it is the same on both."""
+        """The file of a model that has one form for each device. Both count in `version`, so it is the same on both.
+
+        If a user's folder has only one of the two, it serves on either device: the shipped form is another model.
+        """
+        if self.is_own(cpu) != self.is_own(cuda):
+            return self.path(cpu if self.is_own(cpu) else cuda)
         return {"CPU": self.path(cpu), "CUDA": self.path(cuda)}[device]
 
     def checksum(self, name: str) -> str:

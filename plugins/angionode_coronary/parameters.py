@@ -20,14 +20,21 @@ class FrameParameters:
     """Frames a second, for a file that does not say."""
     beat_seconds: tuple[float, float] = (0.4, 1.6)
     """The shortest and the longest heartbeat."""
+    scored_rate: float = 7.5
+    """About this many frames a second are scored, and every R wave. Those between add nothing but time."""
+    fewest_scored: int = 24
     long_run: int = 300
-    """A run of more frames is skimmed, and only its fullest stretch is read frame by frame."""
+    """A run of more frames is skimmed, and only its fullest stretch is scored."""
     skim_seconds: float = 0.5
     window_seconds: float = 8
     neighbours: int = 6
     """Lesions are also sought on this many frames round the key frame."""
     neighbour_seconds: float = 0.13
     """The time between those."""
+    named: int = 2
+    """The arteries are also named on this many of those frames: the other key frames first, then the farthest."""
+    named_weight: float = 0.8
+    """The weight of each, where it could be followed, against the key frame's."""
     likeness: tuple[float, float] = (0.45, 0.7)
     """The local overlap of two frames' vessels at which a place begins to count as followed, and counts in full."""
 
@@ -60,8 +67,14 @@ class VesselParameters:
     smallest_piece: int = 50
     still_share: float = 0.6
     """Hardware is at least this share as dark, in the same place, on every frame that is read."""
-    stillness: float = 6.0
-    """Being that still takes this much off the anatomy network's log-odds."""
+    hardware: tuple[float, int] = (3.5, 100)
+    """A still piece is hardware under this mean of the anatomy network's log-odds, and from this area."""
+    hardware_with_no_empty_frame: tuple[float, int] = (2.0, 800)
+    """The same where no frame shows that it was there before the contrast."""
+    most_hardware: float = 0.7
+    """If more than this share of the vessels is still, the heart is not seen to beat, and stillness tells nothing."""
+    drift: int = 24
+    """Breathing may have moved the hardware this far since the empty frame."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +159,7 @@ class LesionParameters:
     """On a narrower vessel, a peak counts for less when the candidates are chosen."""
     off_vessel: float = 20
     """A candidate further than this from every centreline is on no vessel."""
+    beside_hardware: int = 6
     reported: float = 0.42
     """The certainty from which a lesion is reported."""
     same_lesion: float = 0.4

@@ -55,7 +55,7 @@ class CoronaryPlugin(Plugin):
     def warm_up(self) -> None:
         from angionode_coronary.phantom import injection
 
-        frames = injection(2)[1:]
+        frames = injection(2)[[1, 1]]
         self._analyser.warm_up(Run(frames, frames.shape[1:]))
 
     @classmethod

@@ -28,7 +28,7 @@ def pretend_gpu(monkeypatch):
     """Call it, and each later Network says that it is on CUDA. Returns each float16 call's error against float32."""
     build, call, errors = Network.__init__, Network.__call__, []
 
-    def load(self, model, half=False):
+    def load(self, model, half=False, side_by_side=1):
         build(self, model)
         self.device, self.stepwise = "CUDA", Stepwise(in_half_precision(model)) if half else None
 

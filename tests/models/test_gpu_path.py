@@ -23,7 +23,8 @@ from tests.models.cuda_kernels import KERNELS
 from tests.support.network import ANGIONODE
 
 FOR_THE_GPU = sorted(
-    {path.stem for path in angionode_models.FOLDER.glob("*.onnx")} - {"trees", "certainty", "detector-int8"}
+    {path.stem for path in angionode_models.FOLDER.glob("*.onnx")}
+    - {"trees", "certainty", "anatomy-int8", "detector-int8"}
 )
 IN_FLOAT32 = {"features": set(), "certainty-tensor": {"float"}}
 without_a_gpu = pytest.mark.skipif(devices.try_cuda(), reason="there is a GPU")
@@ -55,14 +56,14 @@ def test_the_shipped_feature_graph_is_the_one_in_the_code():
 
 @without_a_gpu
 def test_the_gpus_graphs_give_the_cpus_answer(monkeypatch):
-    """The float16 graphs, the detector without int8 and the trees as tensors all run, but on the CPU's kernels."""
+    """The float16 graphs, the networks without int8 and the trees as tensors all run, but on the CPU's kernels."""
     frames = injection(12)[[0, 0, 6]]
     run, choice = Run(frames, (512, 512)), Choice((0, 1, 2), np.ones(3), np.zeros(3))
     usual = Analyser(Options(gate=False))
     expected = usual.read(run, choice)
     build = network.Network.__init__
 
-    def in_half(self, model, half=False):
+    def in_half(self, model, half=False, side_by_side=1):
         build(self, in_half_precision(model).SerializeToString() if half else model)
 
     monkeypatch.setattr(network.Network, "__init__", in_half)
@@ -73,7 +74,7 @@ def test_the_gpus_graphs_give_the_cpus_answer(monkeypatch):
         found = as_gpu.read(run, choice)
     assert found.prediction.index == expected.prediction.index == 2
     assert dice(found.vessels, expected.vessels) > 0.99
-    assert np.mean((found.naming.labels == expected.naming.labels)[expected.naming.labels > 0]) > 0.99
+    assert np.mean((found.naming.labels == expected.naming.labels)[expected.naming.labels > 0]) > 0.95
     assert found.lesions[0].percent == pytest.approx(expected.lesions[0].percent, abs=3)
     assert "runs on the CPU, with 0 of" in describe(*next(iter(seen.items())))
 

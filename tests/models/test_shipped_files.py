@@ -36,6 +36,12 @@ def test_a_users_model_of_another_release_is_named(name, tmp_path):
         CoronaryPlugin({"models": tmp_path})
 
 
+@pytest.mark.parametrize("device", ["CPU", "CUDA"])
+def test_a_users_own_network_is_not_passed_over_for_the_shipped_int8_form(device, tmp_path):
+    own = shutil.copy(Models().path("detector"), tmp_path / "detector.onnx")
+    assert Models(tmp_path).form_for(device, cpu="detector-int8", cuda="detector") == own
+
+
 def test_a_threshold_is_part_of_the_version(monkeypatch):
     before = Models().version
     monkeypatch.setattr(parameters, "LESIONS", replace(parameters.LESIONS, reported=0.99))

@@ -20,9 +20,11 @@ OnDevice: TypeAlias = onnxruntime.OrtValue
 Tensor: TypeAlias = NDArray[Any] | OnDevice
 
 
-def open_session(model: Path | bytes, cuda: bool, half: bool, profile: Path | None = None) -> Any:
+def open_session(
+    model: Path | bytes, cuda: bool, half: bool, profile: Path | None = None, side_by_side: int = 1
+) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = min(devices.usable_cores(), 8)
+    options.intra_op_num_threads = min(max(devices.usable_cores() // side_by_side, 1), 8)
     options.log_severity_level = 3
     # Idle threads that keep spinning would take the cores from OpenCV and from the next network.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -40,18 +42,21 @@ def open_session(model: Path | bytes, cuda: bool, half: bool, profile: Path | No
 
 
 class Network:
-    """`device` says where the created session really runs. With `half`, a GPU computes in float16."""
+    """`device` says where the created session really runs. With `half`, a GPU computes in float16.
+
+    On the CPU it takes only its share of the cores, if `side_by_side` networks are to run at one time.
+    """
 
     observer: ClassVar[Callable[["Network", Mapping[str, Tensor]], None] | None] = None
     """Sees every call: `angionode check` sets it."""
 
-    def __init__(self, model: Path | bytes, half: bool = False) -> None:
+    def __init__(self, model: Path | bytes, half: bool = False, side_by_side: int = 1) -> None:
         session: Any = open_session(model, True, half) if devices.try_cuda() else None
         self.device = "CUDA" if session and CUDA in session.get_providers() else "CPU"
         if self.device == "CPU" and devices.wanted == "cuda":
             raise SetupError('device = "cuda", but ONNX Runtime cannot start CUDA: see its message, and the gpu extra')
         self.model, self.half = model, half and self.device == "CUDA"
-        self._session = session if self.device == "CUDA" else open_session(model, False, False)
+        self._session = session if self.device == "CUDA" else open_session(model, False, False, None, side_by_side)
         self._first_input = self._session.get_inputs()[0].name
         self._outputs = tuple(output.name for output in self._session.get_outputs())
         if isinstance(model, Path):

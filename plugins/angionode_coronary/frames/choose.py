@@ -1,5 +1,6 @@
 """Key frames by the three criteria: full contrast, least motion, whole tree in view. End-diastole is preferred."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,8 @@ from angionode_coronary.parameters import FRAMES
 class Choice:
     """`frames` are indices, best first, each from another heartbeat. `filling` runs from 0 to 1 over the run.
 
-    A `steady` run shows no contrast arriving or leaving.
+    A `steady` run shows no contrast arriving or leaving. `given` says that a user chose the first frame, so that the
+    others only support it.
     """
 
     frames: tuple[int, ...]
@@ -23,6 +25,17 @@ class Choice:
     motion: Image
     r_waves: tuple[int, ...] = ()
     steady: bool = False
+    given: bool = False
+
+    def with_key_frame(self, index: int) -> "Choice":
+        """The choice with this frame in place of the key frame that is nearest to it."""
+        nearest = min(self.frames, key=lambda frame: abs(frame - index))
+        return replace(self, frames=(index, *(frame for frame in self.frames if frame != nearest)), given=True)
+
+    @property
+    def key_frames(self) -> tuple[int, ...]:
+        """The frames on which the result may lie."""
+        return self.frames[:1] if self.given else self.frames
 
     @property
     def emptiest(self) -> int:
@@ -66,26 +79,36 @@ def _filling(level: Image, empty: float) -> Image:
     return np.clip((level - empty) / (level.max() - empty + 1e-9), 0, 1)
 
 
-def choose(run: Run) -> Choice:
+def _fullest_stretch(run: Run, measure: Callable[[Sequence[int]], Signals]) -> tuple[range, Image, float]:
+    """The frames worth a close look; and from skimming a long run, each frame's filling and the emptiest's contrast."""
     count, rate = len(run.frames), run.frame_rate or FRAMES.usual_rate
-    if count == 1:
-        return Choice((0,), np.ones(1), np.zeros(1))
-    measure, length = measurer(run), max(round(FRAMES.window_seconds * rate), 30)
+    length = max(round(FRAMES.window_seconds * rate), 30)
     if count <= max(FRAMES.long_run, 2 * length):
-        return _choose(run, measure(range(count)))
+        return range(count), np.zeros(count), np.inf
     skimmed = range(0, count, max(round(FRAMES.skim_seconds * rate), 2))
     coarse, empty = _level(measure(skimmed))
     level = np.interp(np.arange(count), skimmed, coarse)
     start = int(np.clip(_running_mean(level, rate).argmax() - length // 2, 0, count - length))
-    window = range(start, start + length)
-    r_waves = tuple(wave - start for wave in run.r_waves if wave in window)
-    found = _choose(replace(run, r_waves=r_waves), measure(window), empty)
-    filling, motion = _filling(level, empty), np.zeros(count)
-    filling[window], motion[window] = found.filling, found.motion
-    return Choice(tuple(start + frame for frame in found.frames), filling, motion, run.r_waves, found.steady)
+    return range(start, start + length), _filling(level, empty), empty
 
 
-def _choose(run: Run, signals: Signals, empty_elsewhere: float = np.inf) -> Choice:
+def choose(run: Run) -> Choice:
+    """The key frames of a run, or the one frame of a still."""
+    if len(run.frames) == 1:
+        return Choice((0,), np.ones(1), np.zeros(1))
+    measure = measurer(run)
+    window, filling, empty = _fullest_stretch(run, measure)
+    step = max(min(round((run.frame_rate or 0) / FRAMES.scored_rate), len(window) // FRAMES.fewest_scored), 1)
+    scored = np.array(window[::step])
+    waves = {int(np.abs(scored - wave).argmin()): wave for wave in run.r_waves if wave in window}
+    scored[list(waves)] = list(waves.values())
+    thinned = replace(run, frame_rate=run.frame_rate and run.frame_rate / step, r_waves=tuple(waves))
+    found, motion = _choose(thinned, measure(scored.tolist()), empty), np.zeros(len(filling))
+    filling[window], motion[window] = (np.interp(window, scored, each) for each in (found.filling, found.motion))
+    return Choice(tuple(scored[list(found.frames)].tolist()), filling, motion, run.r_waves, found.steady)
+
+
+def _choose(run: Run, signals: Signals, empty_elsewhere: float) -> Choice:
     level, empty = _level(signals)
     empty = min(empty, empty_elsewhere)
     filling = _filling(level, empty)

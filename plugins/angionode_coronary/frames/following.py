@@ -31,6 +31,11 @@ class Motion:
         """A (SIZE, SIZE) map of the other frame, moved onto the key frame."""
         return _moved(plane, self.places)
 
+    def at_size(self, size: int) -> "Motion":
+        """The same motion, for square maps of another size."""
+        places = (resize(self.places, (size, size)) + 0.5) * (size / SIZE) - 0.5
+        return Motion(places, resize(self.trust, (size, size)))
+
 
 def _moved(plane: Plane, places: Points, border: int = cv2.BORDER_CONSTANT) -> Plane:
     return cv2.remap(plane, places, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from angionode_coronary import curves
-from angionode_coronary.images import Plane, Points
+from angionode_coronary.images import Mask, Plane, Points
 from angionode_coronary.lesions.detector import STRIDE, Head
 from angionode_coronary.lesions.sightings import Sighting, Sightings
 from angionode_coronary.parameters import LESIONS
@@ -63,8 +63,13 @@ def _stretch(disease: Plane, at: int) -> slice:
     return next(each for each in curves.stretches(over) if each.start <= at < each.stop)
 
 
-def find_candidates(tracing: Tracing, sightings: Sightings, beliefs: Mapping[int, Plane]) -> list[Candidate]:
-    """The strongest few, the strongest first. `beliefs` is the lesion network's along each vessel that it has read."""
+def find_candidates(
+    tracing: Tracing, sightings: Sightings, beliefs: Mapping[int, Plane], hardware: Mask
+) -> list[Candidate]:
+    """The strongest few, the strongest first. `beliefs` is the lesion network's along each vessel that it has read.
+
+    None lies on `hardware` or at its edge, where a clip's own outline looks like a narrowing.
+    """
     tree, mean = tracing.tree, sightings.mean
     seeds = [(1.5 * height, point) for height, point in peaks(mean[Head.TIGHT], LESIONS.least_tight)]
     disease = []
@@ -76,8 +81,9 @@ def find_candidates(tracing: Tracing, sightings: Sightings, beliefs: Mapping[int
             seeds.append((0.5 * float(disease[-1][at]), vessel.points[at]))
         for gap in curves.stretches(curves.values_at(tracing.gaps, vessel.points) & (vessel.calibre > 3)):
             seeds.append((0.3, vessel.points[(gap.start + gap.stop) // 2]))
+    hidden = cv2.dilate(hardware.view(np.uint8), np.ones((2 * LESIONS.beside_hardware + 1,) * 2, np.uint8))
     candidates: list[Candidate] = []
-    placed = [(height, point, *tree.nearest(point)) for height, point in seeds]
+    placed = [(height, point, *tree.nearest(point)) for height, point in seeds if not curves.values_at(hidden, point)]
     placed = [seed for seed in placed if seed[4] < LESIONS.off_vessel]
     # Twigs are many and matter least, so they do not crowd a trunk's candidates out.
     placed.sort(key=lambda seed: -seed[0] * min(tree.vessels[seed[2]].calibre[seed[3]], LESIONS.trunk_radius) ** 2)

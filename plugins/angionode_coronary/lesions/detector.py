@@ -6,7 +6,7 @@ import numpy as np
 
 from angionode.plugin import Network
 from angionode_coronary.images import Plane
-from angionode_coronary.models import Models
+from angionode_coronary.models import SIDE_BY_SIDE, Models
 from angionode_coronary.vessels.network import sigmoid
 
 STRIDE = 4
@@ -35,6 +35,11 @@ def detect(network: Network, contrast: Plane) -> Plane:
     return sigmoid(network(np.ascontiguousarray(contrast[None, None]))[0][0])
 
 
+def detect_both_ways(network: Network, contrast: Plane) -> Plane:
+    """The mean of `detect` on the picture and on its mirror image, whose errors differ."""
+    return (detect(network, contrast) + detect(network, contrast[:, ::-1])[..., ::-1]) / 2
+
+
 def load_detector(models: Models, device: str) -> Network:
     """The detector in the form that suits the device: int8 for the CPU, and float16 for CUDA."""
-    return Network(models.form_for(device, cpu="detector-int8", cuda="detector"), half=True)
+    return Network(models.form_for(device, cpu="detector-int8", cuda="detector"), half=True, side_by_side=SIDE_BY_SIDE)

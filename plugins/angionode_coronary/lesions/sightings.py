@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from angionode_coronary.frames.following import follow
+from angionode_coronary.frames.following import Motion
 from angionode_coronary.images import Plane, Points
 from angionode_coronary.lesions.detector import STRIDE, Head
 from angionode_coronary.parameters import LESIONS
@@ -53,8 +53,7 @@ class Sightings:
         return Sighting(tuple(self.frames[index] for index in followed), values)
 
 
-def gather_sightings(key_frame: int, maps: Mapping[int, Plane]) -> Sightings:
-    """Carry each frame's detector `maps`, given by its index, to the key frame."""
-    motions = follow(key_frame, {index: each[Head.VESSEL] for index, each in maps.items()})
+def gather_sightings(maps: Mapping[int, Plane], motions: Mapping[int, Motion]) -> Sightings:
+    """Carry each frame's detector `maps` to the key frame, whose motion is the first. Both are by frame index."""
     carried = [[motion.to_key_frame(plane) for plane in maps[index]] for index, motion in motions.items()]
     return Sightings(tuple(motions), np.array(carried), np.array([motion.trust for motion in motions.values()]))

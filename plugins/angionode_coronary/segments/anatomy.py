@@ -1,6 +1,7 @@
 """The anatomy network at inference: names, side and the gate, from one look at the whole frame."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from angionode.plugin import Network
 from angionode_coronary.arteries import Artery
+from angionode_coronary.frames.following import Motion
 from angionode_coronary.images import Image, Mask, Plane, local_contrast, resize, sample
-from angionode_coronary.models import outdated
+from angionode_coronary.models import SIDE_BY_SIDE, outdated
+from angionode_coronary.parameters import FRAMES
 from angionode_coronary.segments.scores import SHAPE, SegmentScores
 from angionode_coronary.segments.syntax import BY_ID, Side
 from angionode_coronary.vessels.network import sigmoid
@@ -89,6 +92,17 @@ class Anatomy:
         first = self.artery_probabilities[Artery.LEFT_MAIN - 1] + names["1"]
         return first + 0.3 * (names["2"] + names["6"] + names["11"])
 
+    def with_names_from(self, others: Sequence[tuple["Anatomy", Motion]]) -> "Anatomy":
+        """The names and arteries, averaged with those of other frames where these could be followed."""
+        sums, weights = np.concatenate([self.names, self.arteries]), np.ones_like(self.tree[0])
+        for other, motion in others:
+            coarse = motion.at_size(sums.shape[-1])
+            weight = FRAMES.named_weight * coarse.trust
+            sums = sums + weight * np.array([coarse.to_key_frame(each) for each in (*other.names, *other.arteries)])
+            weights = weights + weight
+        names, arteries = np.split(sums / weights, [len(self.names)])
+        return replace(self, names=names, arteries=arteries)
+
     def scores(self, lumen: Mask) -> SegmentScores:
         """The beliefs at the pixels of a working-size mask."""
         pixels, presence = np.flatnonzero(lumen), np.concatenate([[1], sigmoid(self.presence)])
@@ -104,19 +118,24 @@ def _turned(plane: Image, degrees: float, zoom: float, back: bool = False) -> Im
     return cv2.warpAffine(plane, matrix, plane.shape[:2])
 
 
+def views_of(image: Image, vessels: Plane, contrast: Plane | None = None, views: int = len(VIEWS)) -> Plane:
+    """The network's input for a working image: (view, 3, `SIZE`, `SIZE`)."""
+    planes = resize(anatomy_planes(image, vessels, contrast), (SIZE, SIZE))
+    return np.stack([_turned(planes, *view).transpose(2, 0, 1) for view in VIEWS[:views]])
+
+
 class AnatomyNetwork:
     """The anatomy network of an ONNX file, averaged over slightly turned and zoomed views."""
 
     def __init__(self, path: Path) -> None:
-        self._network = Network(path, half=True)
+        self._network = Network(path, half=True, side_by_side=SIDE_BY_SIDE)
         if not set(OUTPUTS) <= set(self._network.shapes):
             raise outdated(path)
 
-    def __call__(self, image: Image, vessels: Plane, contrast: Plane | None = None) -> Anatomy:
+    def __call__(self, image: Image, vessels: Plane, contrast: Plane | None = None, views: int = len(VIEWS)) -> Anatomy:
         """Read a working image, given its vessel probability and, if at hand, its local contrast."""
-        planes = resize(anatomy_planes(image, vessels, contrast), (SIZE, SIZE))
-        outputs = self._network(np.stack([_turned(planes, *view).transpose(2, 0, 1) for view in VIEWS]), *OUTPUTS)
-        by_view = zip(np.concatenate(outputs[:3], 1), VIEWS, strict=True)
+        outputs = self._network(views_of(image, vessels, contrast, views), *OUTPUTS)
+        by_view = zip(np.concatenate(outputs[:3], 1), VIEWS[:views], strict=True)
         mean = np.mean([[_turned(each, *view, back=True) for each in maps] for maps, view in by_view], 0)
         names, arteries, tree = np.split(mean, np.cumsum([each.shape[1] for each in outputs[:2]]))
         return Anatomy(names, arteries, tree, outputs[3].mean(0), *(float(each.mean()) for each in outputs[4:]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from angionode.plugin import Network, OnDevice
 from angionode_coronary.images import Image, local_contrast
+from angionode_coronary.models import SIDE_BY_SIDE
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def sigmoid(logits: Image) -> Image:
 
 class VesselNetwork:
     def __init__(self, path: Path) -> None:
-        self._network = Network(path, half=True)
+        self._network = Network(path, half=True, side_by_side=SIDE_BY_SIDE)
 
     @property
     def device(self) -> str:

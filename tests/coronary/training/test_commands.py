@@ -69,7 +69,7 @@ def test_the_commands_make_a_folder_that_the_plugin_loads(tmp_path, monkeypatch)
         ["certainty"],
     ):
         run_command("train", *arguments, data, f"--out={out}")
-    networks = ("detail", "yolo", "anatomy", "detector", "detector-int8", "lesions")
+    networks = ("detail", "yolo", "anatomy", "anatomy-int8", "detector", "detector-int8", "lesions")
     trees = ("trees", "trees-tensor", "certainty", "certainty-tensor")
     assert set(json.loads((out / "manifest.json").read_text())) == {f"{name}.onnx" for name in networks + trees}
     assert saw_validation(out / "anatomy.onnx")

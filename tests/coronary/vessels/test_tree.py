@@ -15,7 +15,7 @@ from angionode_coronary.tree.gaps import find_bridges
 from angionode_coronary.tree.points import TreePoints
 from angionode_coronary.tree.rooted import root_tree
 from angionode_coronary.tree.trunks import ArteryPrior
-from angionode_coronary.vessels.hardware import find_hardware
+from angionode_coronary.vessels.hardware import find_hardware, still_pixels
 from tests.coronary.trees import CIRCUMFLEX, LAD, drawn
 from tests.coronary.tubes import mask_of, picture, straight
 
@@ -73,12 +73,25 @@ def moved(tube, shift):
     return Tube(tube.points + shift, tube.radii)
 
 
-def test_a_lead_that_stays_put_is_hardware_and_a_beating_artery_is_not():
-    lead = Tube(np.column_stack([np.arange(50.0, 200), np.full(150, 300.0)]), np.full(150, 4.0))
-    key, *others = (picture([moved(straight(), (x, 0)), lead], seed=x) for x in (0, 9, 18))
-    hardware = find_hardware(key, [*others, picture([lead], seed=5)])
+LEAD = Tube(np.column_stack([np.arange(50.0, 200), np.full(150, 300.0)]), np.full(150, 4.0))
+
+
+@pytest.mark.parametrize("breath", [0, 14, None], ids=["held", "the lead has drifted", "no empty frame"])
+def test_a_lead_that_stays_put_is_hardware_and_a_beating_artery_is_not(breath):
+    key, *others = (picture([moved(straight(), (x, 0)), LEAD], seed=x) for x in (0, 9, 18))
+    empty = None if breath is None else picture([moved(LEAD, (0, breath))], seed=5)
+    still = still_pixels(key, others, empty)
+    hardware = find_hardware(still, mask_of([straight(), LEAD]), np.ones(key.shape), empty is not None)
     assert hardware[300, 60:190].mean() > 0.9
     assert not hardware[110:390, 256].any()
+
+
+def test_an_artery_that_is_still_is_no_hardware():
+    artery, belief = mask_of([straight()]), np.full((512, 512), 5.0)
+    stretch = artery & (np.arange(512) < 220)[:, None]
+    assert not find_hardware(stretch, artery, belief, True).any(), "it moves along its own course"
+    assert find_hardware(stretch, artery, 0 * belief, True).any()
+    assert not find_hardware(artery, artery, 0 * belief, True).any(), "one frame, repeated"
 
 
 def test_a_place_is_followed_through_the_heartbeat_and_lost_on_an_empty_frame():

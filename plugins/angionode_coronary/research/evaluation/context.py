@@ -9,9 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from angionode.plugin import Run
-from angionode_coronary.analysis import Analyser, FramePrediction
+from angionode_coronary.analysis import Analyser
 from angionode_coronary.assemble import analyse
 from angionode_coronary.images import Image
+from angionode_coronary.looking import FramePrediction
 from angionode_coronary.models import Models
 from angionode_coronary.options import Options
 from angionode_coronary.render.record import masks
@@ -60,7 +61,7 @@ class Context:
 
     def predict(self, image: Image) -> FramePrediction:
         """A still through the vessel and anatomy networks."""
-        return self.analyser.predict(as_run([image]), 0)
+        return self.analyser.networks.predict(as_run([image]), 0)
 
     def empty_frames(self) -> list[Image]:
         """The cines' frames from before the injection."""

@@ -1,7 +1,6 @@
 """Whether the same run gives the same lesions from other frames."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from angionode_coronary.images import WORKING_SIZE, Image, Points
 from angionode_coronary.research import datasets
 from angionode_coronary.research.degrade import as_jpeg
 from angionode_coronary.research.evaluation.context import Context, as_run
+from angionode_coronary.research.evaluation.lesions import boxed_lesions
 from angionode_coronary.research.evaluation.runs import FRAME_RATE
 from angionode_coronary.research.evaluation.tables import percent_of, print_table
 from angionode_coronary.result import CoronaryResult, Lesion
@@ -48,28 +48,33 @@ def paired(
                 yield first[a], second[b]
 
 
-def _halves(context: Context, paths: Sequence[Sequence[Path]], title: str) -> list[tuple[str, str]]:
-    both, close = [], []
-    for run in track(context.some(paths), title):
-        frames = [datasets.read_grey(path) for path in run]
+def _halves(context: Context, runs: Sequence[datasets.BoxedRun | datasets.Cine], title: str) -> list[tuple[str, str]]:
+    boxed, both, close = [], [], []
+    for run in track(context.some(runs), title):
+        frames = [datasets.read_grey(path) for path in run.frames]
         halves = frames[::2], [as_jpeg(frame, 70) for frame in frames[1::2]]
         outcomes = [context.outcome(as_run(half, FRAME_RATE / 2)) for half in halves]
-        results = [each for each in outcomes if not isinstance(each, str)]
-        indices = [2 * result.key_frames[0] + odd for odd, result in enumerate(results)]
-        pairs = list(paired(context, frames, results, indices)) if len(results) == 2 else []
-        both += [True] * len(pairs) + [False] * (sum(len(result.lesions) for result in results) - 2 * len(pairs))
+        results = [None if isinstance(each, str) else each for each in outcomes]
+        if isinstance(run, datasets.BoxedRun):
+            found = [bool(boxed_lesions(result, run.boxes[odd::2])) for odd, result in enumerate(results)]
+            boxed += [all(found)] if any(found) else []
+        read = [result for result in results if result]
+        indices = [2 * result.key_frames[0] + odd for odd, result in enumerate(read)]
+        pairs = list(paired(context, frames, read, indices)) if len(read) == 2 else []
+        both += [True] * len(pairs) + [False] * (sum(len(result.lesions) for result in read) - 2 * len(pairs))
         close += [abs(a.percent - b.percent) <= 12 for a, b in pairs if a.percent is not None and b.percent is not None]
-    return [
-        (f"{title}: found in both halves, of those in either", percent_of(both)),
-        (f"{title}: their percents within 12 points", percent_of(close)),
+    rows = [
+        ("the boxed lesion is found in both halves, of those found in either", boxed),
+        ("any lesion is reported in both halves, of those reported in either", both),
+        ("their percents within 12 points", close),
     ]
+    return [(f"{title}: {name}", percent_of(values)) for name, values in rows if values]
 
 
 def repeatability(context: Context) -> None:
     """A run's even frames against its odd ones at JPEG quality 70, and one heartbeat against the next."""
     cines, kept = datasets.cines(context.root), []
-    rows = _halves(context, [run.frames for run in datasets.danilov(context.root, "val")], "Danilov's runs")
-    rows += _halves(context, [cine.frames for cine in cines], "Cines")
+    rows = _halves(context, datasets.danilov(context.root, "val"), "Danilov's runs") + _halves(context, cines, "Cines")
     for cine in track(context.some(cines), "Heartbeats"):
         frames = [datasets.read_grey(path) for path in cine.frames]
         indices = sorted(choose(run := as_run(frames)).frames[:2])

@@ -8,7 +8,7 @@ import numpy as np
 from angionode.plugin import track
 from angionode_coronary.parameters import SEGMENTS as RULES
 from angionode_coronary.research import datasets
-from angionode_coronary.research.evaluation.context import Context, mask_of
+from angionode_coronary.research.evaluation.context import Context, as_run, mask_of
 from angionode_coronary.research.evaluation.tables import percent_of, print_table, share
 from angionode_coronary.research.scores import arteries_named, class_dice, segment_f1, strict_segment_f1
 from angionode_coronary.segments import yolo
@@ -81,8 +81,8 @@ def detectors(context: Context) -> None:
     detector, analyser = yolo.YoloAngio(context.models, (ORIGINAL, *ENHANCEMENTS)), context.analyser
     rows: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for sample in track(_unseen(context), "Detectors"):
-        seen, truth = context.predict(datasets.read_grey(sample.image)), sample.truth()
-        tracing = analyser.trace(seen, analyser.sight(seen, {}))
+        look = analyser.networks.look_at_still(as_run([datasets.read_grey(sample.image)]))
+        seen, tracing, truth = look.prediction, analyser.trace(look), sample.truth()
         assert tracing is not None, "every picture of the data set shows an artery"
         views = {name: detector.detect(name, picture) for name, picture in enhance(seen.frame.image).items()}
         ensemble = yolo.fuse_candidates([views[name] for name in ENHANCEMENTS], seen.catheter)

@@ -9,6 +9,8 @@ from angionode_coronary.arteries import Artery
 from angionode_coronary.segments.syntax import CLASSES
 
 WIDTH = 128
+CONVOLUTIONS = ("/backbone", "/eighth", "/quarter", "/Resize", "/Concat_3", "/Concat_5")
+"""The exported layers that take most of the time and bear int8: the backbone and the decoder, not the attention."""
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Module:

@@ -9,8 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from angionode.plugin import track
-from angionode_coronary.images import Image, Mask, Points, local_contrast
+from angionode.plugin import Network, track
+from angionode_coronary.images import Image, Mask, Plane, Points, local_contrast
+from angionode_coronary.lesions.detector import Head, detect_both_ways
 from angionode_coronary.models import checksum
 from angionode_coronary.research import datasets
 from angionode_coronary.research.evaluation import tubes
@@ -20,6 +21,8 @@ from angionode_coronary.vessels.mask import without_small_pieces
 from angionode_coronary.vessels.network import VesselNetwork
 
 SIMULATED = 60
+UNDECIDED = {Head.TIGHT: 0.33, Head.STRETCH: 0.5}
+"""The height of a peak in each of the detector's maps at which a lesion is as likely as not."""
 
 
 class Teacher:
@@ -51,6 +54,8 @@ class Example:
         stretches: The diseased stretches, if all of them are marked.
         box: One lesion as left, top, width and height. There may be others.
         ostium: Its (x, y).
+        suspected: Where nobody marked lesions, three maps by the current detector: tight points, diseased stretches,
+            and the catheter's tip, which looks like an ostial lesion and seldom is one.
     """
 
     image: Image
@@ -59,6 +64,7 @@ class Example:
     stretches: Mask | None = None
     box: tuple[int, ...] | None = None
     ostium: Points | None = None
+    suspected: Plane | None = None
 
     @cached_property
     def tree(self) -> Tree:
@@ -92,6 +98,23 @@ def _taught(image: Image, probability: Image, labelled: Mask | None = None) -> E
     edge = _grown(whole & (probability > 215), 5) & ~labelled
     weight = np.select([core, sure, edge], [255, 100, 50], 0).astype(np.uint8)
     return Example(image, target, weight)
+
+
+def with_suspicions(example: Example, detector: Network) -> Example:
+    """The example with the lesions that `detector` sees in it, unless some are marked already.
+
+    Most patients have lesions, so teaching "none here" would teach the detector to doubt real ones. High peaks are
+    raised and low ones lowered. Learning to repeat that on a degraded picture makes its answers steadier.
+    """
+    if example.stretches is not None or example.box is not None or not example.vessels.any():
+        return example
+    maps, decided = detect_both_ways(detector, local_contrast(example.image)), []
+    for head, undecided in UNDECIDED.items():
+        peak = cv2.dilate(maps[head], np.ones((7, 7), np.uint8))
+        decided.append(maps[head] * peak**3 / (peak**4 + undecided**3 * (1 - peak)))
+    tip = _grown(maps[Head.OSTIUM] > max(0.6 * maps[Head.OSTIUM].max(), 0.15), 9)
+    tight, stretch = decided[0] * _grown(maps[Head.STRETCH] > 0.3, 5), decided[1]
+    return replace(example, suspected=np.array([tight * ~tip, stretch * ~tip, tip], np.float32))
 
 
 class Pools:

@@ -12,7 +12,7 @@ from angionode_coronary.images import WORKING_SIZE, Image, Plane, Points, local_
 from angionode_coronary.lesions.detector import STRIDE, Head
 from angionode_coronary.research.degrade import degrade, random_field
 from angionode_coronary.research.narrowings import SHAM_PERCENT, DrawnNarrowing, Site, draw_narrowing, plan_narrowing
-from angionode_coronary.research.training.crop_data import Example
+from angionode_coronary.research.training.crop_data import UNDECIDED, Example
 from angionode_coronary.research.training.drawn_negatives import hardware
 from angionode_coronary.research.training.loop import as_batch
 from angionode_coronary.research.training.warp import view, warp
@@ -20,6 +20,8 @@ from angionode_coronary.research.training.warp import view, warp
 SITES = {Site.PLAIN: 0.45, Site.BRANCH_POINT: 0.25, Site.BRANCH_OSTIUM: 0.17, Site.OSTIUM: 0.13}
 SHAMS, MILD, OCCLUSIONS = 0.2, 0.06, 0.16
 """Shares of the drawn narrowings. The rest are of 30-99%."""
+SUBTOTAL = 0.15
+"""This share of the rest is of 80% or more: those are the hardest to see, and the worst to miss."""
 UNMARKED_WEIGHT = 0.3
 """The weight of "no lesion here" in a picture whose lesions were not all marked."""
 SPREAD = 5.5
@@ -47,7 +49,8 @@ def _random_plan(example: Example, allowed: Image, may_occlude: bool, rng: Gener
     if kind < SHAMS + MILD:
         percent = rng.uniform(0, SHAM_PERCENT) if kind < SHAMS else rng.uniform(SHAM_PERCENT, 30)
     else:
-        percent = 100 if kind > 1 - OCCLUSIONS and rooted and may_occlude else rng.uniform(30, 99)
+        least = 80 if rng.random() < SUBTOTAL else 30
+        percent = 100 if kind > 1 - OCCLUSIONS and rooted and may_occlude else rng.uniform(least, 99)
     site = site if rooted or site != Site.OSTIUM else Site.PLAIN
     return plan_narrowing(example.tree, site, percent, rng, rng.uniform(2.4, 4.2), allowed)
 
@@ -58,6 +61,11 @@ def _plans(example: Example, size: int, rng: Generator) -> tuple[list[DrawnNarro
     for x, y in example.dips.astype(int):
         allowed[max(y - 12, 0) : y + 12, max(x - 12, 0) : x + 12] = 0
     focus, tries = None, 3 if rng.random() < 0.8 else 0
+    if example.suspected is not None:
+        suspected = resize(example.suspected[0], allowed.shape) > 0.2
+        allowed[cv2.dilate(suspected.view(np.uint8), np.ones((21, 21), np.uint8)) > 0] = 0
+        if suspected.any() and rng.random() < 0.3:
+            focus = rng.choice(np.argwhere(suspected))[::-1]
     if example.box is not None:
         focus = np.add(example.box[:2], np.divide(example.box[2:], 2))
         cv2.circle(allowed, tuple(focus.astype(int)), 50, 0, -1)
@@ -105,6 +113,14 @@ def _targets(
         unmarked[bump(dip) > 0.1] = 0.02
     weights[Head.TIGHT] = weights[Head.OCCLUSION] = unmarked
     weights[Head.STRETCH] = 0.3 * unmarked
+    if example.suspected is not None and all(plan.percent < 100 for plan in plans):  # an occlusion erases some
+        *lesions, tip = (
+            cv2.remap(plane, (x + 0.5) / STRIDE - 0.5, (y + 0.5) / STRIDE - 0.5, cv2.INTER_LINEAR)
+            for plane in example.suspected
+        )
+        for head, plane in zip(UNDECIDED, lesions, strict=True):
+            maps[head] = plane
+            weights[head] = np.maximum(weights[head], UNMARKED_WEIGHT * (0.5 + (plane > 0.1) + 3 * tip))
     if example.stretches is not None:
         maps[Head.STRETCH], weights[Head.STRETCH] = seen(example.stretches), 1
         weights[Head.TIGHT] = 2 * unmarked * (cv2.dilate(maps[Head.STRETCH], np.ones((3, 3))) == 0)
@@ -120,7 +136,12 @@ def _targets(
     if example.ostium is not None:
         maps[Head.OSTIUM], weights[Head.OSTIUM] = bump(example.ostium, (7, 7)), 1
     for plan in plans:
-        peak, around = bump(plan.centre), bump(plan.centre, (10, 10)) > 0.1
+        places = np.arange(len(plan.vessel.points))
+        as_tight = plan.kept(places) < plan.kept(np.array(plan.at)) + 0.05 * plan.percent / 100
+        # Nothing shows where the middle of a long, even narrowing is, so all of it is nearly as good an answer.
+        even = plan.vessel.points[as_tight][::4] if SHAM_PERCENT < plan.percent < 100 else ()
+        peak = np.max([bump(plan.centre), *(0.8 * bump(point) for point in even)], axis=0)
+        around = peak > 0.0005
         head = Head.OCCLUSION if plan.percent >= 100 else Head.TIGHT
         maps[head] = np.maximum(maps[head], peak * np.clip((plan.percent - 22) / 26, 0, 1))
         weights[Head.OCCLUSION][around], weights[Head.TIGHT][around] = 1, plan.percent < 100

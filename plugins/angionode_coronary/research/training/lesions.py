@@ -34,8 +34,9 @@ def read_vessels(
         image = datasets.read_grey(sample.image)
         if spoil:
             image = degraded_picture(image, rng)
-        seen = analyser.predict(Run([image], sample.shape), 0)
-        if tracing := analyser.trace(seen, analyser.sight(seen, {})):
+        look = analyser.networks.look_at_still(Run([image], sample.shape))
+        if tracing := analyser.trace(look):
+            seen = look.prediction
             strips = cut_strips(tracing.tree, seen.frame.contrast, seen.vessels.probability, seen.anatomy)
             truth = cv2.dilate(sample.truth(), np.ones((3, 3), np.uint8)) > 0
             marks = [curves.values_at(truth, tracing.tree.vessels[index].points).astype(np.float32) for index in strips]

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 
+from angionode.plugin import Network, track
 from angionode_coronary.analysis import Analyser
 from angionode_coronary.images import local_contrast
 from angionode_coronary.models import Models, write_manifest
@@ -15,9 +17,9 @@ from angionode_coronary.options import Options
 from angionode_coronary.research import datasets
 from angionode_coronary.research.training import ablation, certainty, trees
 from angionode_coronary.research.training.anatomy import train_anatomy
-from angionode_coronary.research.training.anatomy_data import Examples, favouring_branches
-from angionode_coronary.research.training.anatomy_network import AnatomyNetwork
-from angionode_coronary.research.training.crop_data import Pools, Teacher
+from angionode_coronary.research.training.anatomy_data import Examples, favouring_branches, with_traced_arteries
+from angionode_coronary.research.training.anatomy_network import CONVOLUTIONS, AnatomyNetwork
+from angionode_coronary.research.training.crop_data import Pools, Teacher, with_suspicions
 from angionode_coronary.research.training.detector import train_detector
 from angionode_coronary.research.training.detector_network import DetectorNetwork, export_detector
 from angionode_coronary.research.training.export import export, load_weights
@@ -81,6 +83,9 @@ class Trainer:
     def detector(self, minutes: float, fresh: bool) -> None:
         """Write detector.onnx, and detector-int8.onnx from the same weights."""
         pools = Pools(self._data, self._teacher()).mixed(traced=0.22, named=0.25, diseased=0.3, boxed=0.2, empty=0.03)
+        if not fresh:
+            current = Network(self._current("detector-int8"))
+            pools = [([with_suspicions(e, current) for e in track(pool, "Suspicions")], share) for pool, share in pools]
         with self._making("detector") as (path, checkpoint):
             model = self._start(DetectorNetwork, "detector", fresh)
             budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1.2e-3)
@@ -98,15 +103,25 @@ class Trainer:
         ablation.print_ablation(self._data, VesselNetwork(self._current("detail")))
 
     def anatomy(self, minutes: float, fresh: bool, backbone: str, with_validation: bool) -> None:
-        """Write anatomy.onnx. `with_validation` lets it learn from three quarters of ARCADE's validation pictures."""
+        """Write anatomy.onnx, and anatomy-int8.onnx from the same weights.
+
+        `with_validation` lets it learn from three quarters of ARCADE's validation pictures.
+        """
         examples = Examples(self._data, self._teacher())
         seen, unseen = datasets.split_validation(datasets.arcade(self._data, "syntax", "val"))
         with self._making("anatomy") as (path, checkpoint):
+            traced, diseased = examples.traced(), examples.diseased()
+            if not fresh:
+                current = Analyser(Options(vessels="network", models=self._own()))
+                traced, diseased = (
+                    [with_traced_arteries(each, current) for each in track(pool, "Naming arteries")]
+                    for pool in (traced, diseased)
+                )
             pools = [
                 (favouring_branches(examples.named(datasets.arcade(self._data, "syntax", "train"))), 8),
                 (examples.branches("train"), 3),
-                (examples.sided(), 1),
-                (examples.diseased(), 2),
+                (traced + examples.filled_cines(), 2),
+                (diseased, 3),
                 (examples.negatives(), 2),
             ]
             if with_validation:
@@ -117,6 +132,9 @@ class Trainer:
             model = self._start(lambda pretrained: AnatomyNetwork(pretrained, backbone), "anatomy", fresh)
             model = train_anatomy(model, pools, checks, Budget(minutes, checkpoint, 2e-3 if fresh else 1e-3))
             export(model, torch.zeros(1, 3, anatomy.SIZE, anatomy.SIZE), anatomy.OUTPUTS, path, notes=notes)
+            some = (example for pool, _ in pools for example in pool[:: len(pool) // 6 + 1])
+            views = (anatomy.views_of(example.image, example.vessels / np.float32(255)) for example in some)
+            quantise(path, views, self._out / "anatomy-int8.onnx", CONVOLUTIONS)
 
     def lesions(self, minutes: float, fresh: bool) -> None:
         analyser = Analyser(Options(vessels="network", models=self._own()))
