@@ -62,7 +62,8 @@ class AnalysisProcess:
 
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
-        variables = {"MALLOC_ARENA_MAX": "1", **os.environ}  # glibc would keep each thread's freed memory apart
+        # glibc would keep each thread's freed memory apart, and OpenBLAS's idle threads would spin on a whole core.
+        variables = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
         if self.setup.threads:
             variables |= dict.fromkeys(THREAD_LIMITS, str(self.setup.threads))
         with theirs:

@@ -11,7 +11,7 @@ from angionode_coronary.tree.gaps import find_bridges
 from angionode_coronary.tree.ostium import find_ostium
 from angionode_coronary.tree.rooted import Tree, root_tree
 from angionode_coronary.tree.trunks import ArteryPrior
-from angionode_coronary.vessels.mask import without_small_pieces
+from angionode_coronary.vessels.mask import pieces_where, without_small_pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,9 @@ class Tracing:
 
 def _without_strays(lumen: Mask, on_tree: Plane, least: float, smallest: int) -> Mask:
     """The largest piece of a mask, and each other piece of `smallest` pixels whose mean `on_tree` is over `least`."""
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(lumen.view(np.uint8))
-    areas, inside = stats[1:, cv2.CC_STAT_AREA], np.asarray(pieces, int)[lumen] - 1
-    kept = (np.bincount(inside, on_tree[lumen]) > least * areas) & (areas >= smallest)
-    kept[areas.argmax()] = True
-    result = lumen.copy()
-    result[lumen] = kept[inside]
-    return result
+    return pieces_where(
+        lumen, lambda area, total: (total > least * area) & (area >= smallest) | (area == area.max()), on_tree
+    )
 
 
 def trace(

@@ -7,7 +7,7 @@ import numpy as np
 
 from angionode_coronary.images import WORKING_SIZE, Image, Mask, Plane, resize
 from angionode_coronary.parameters import VESSELS
-from angionode_coronary.vessels.mask import without_small_pieces
+from angionode_coronary.vessels.mask import pieces_where, without_small_pieces
 
 SIZE = 256
 _NEAR = np.ones((3, 3), np.uint8)
@@ -45,9 +45,6 @@ def find_hardware(still: Mask, seen: Mask, on_tree: Plane, has_empty_frame: bool
     `seen` is what the vessel network takes for vessels, and `on_tree` the anatomy network's log-odds of artery.
     """
     highest, smallest = VESSELS.hardware if has_empty_frame else VESSELS.hardware_with_no_empty_frame
-    both = still & seen
-    if not both.any() or np.count_nonzero(both) > VESSELS.most_hardware * np.count_nonzero(seen):
+    if np.count_nonzero(still & seen) > VESSELS.most_hardware * np.count_nonzero(seen):
         return np.zeros_like(still)
-    count, pieces, stats, _ = cv2.connectedComponentsWithStats(still.view(np.uint8))
-    doubted = np.bincount(np.asarray(pieces)[both], on_tree[both] - highest, count) < 0
-    return np.take(doubted & (stats[:, cv2.CC_STAT_AREA] >= smallest), np.asarray(pieces, int))
+    return pieces_where(still, lambda area, total: (total < 0) & (area >= smallest), (on_tree - highest) * seen)

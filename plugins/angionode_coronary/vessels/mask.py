@@ -1,15 +1,31 @@
 """From vessel probabilities to a mask."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
-from angionode_coronary.images import Image
+from angionode_coronary.images import Image, Mask, Plane
 from angionode_coronary.parameters import VESSELS
 
 
-def without_small_pieces(mask: Image, smallest: int = VESSELS.smallest_piece) -> Image:
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return mask & np.take(stats[:, cv2.CC_STAT_AREA] >= smallest, np.asarray(pieces, int))
+def pieces_where(mask: Mask, holds: Callable[[Plane, Plane], Mask], values: Plane | None = None) -> Mask:
+    """The connected pieces of a mask for which something holds.
+
+    `holds` gets each piece's area and its sum of `values`, a number for each pixel, and says which pieces stay.
+    """
+    count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
+    pixels, kept = np.flatnonzero(mask), np.zeros(mask.shape, bool)
+    owners = pieces.ravel()[pixels] - 1
+    areas = np.bincount(owners, minlength=count - 1)
+    sums = areas if values is None else np.bincount(owners, values.ravel()[pixels], count - 1)
+    kept.flat[pixels] = holds(areas, sums)[owners]
+    return kept
+
+
+def without_small_pieces(mask: Mask, smallest: int = VESSELS.smallest_piece) -> Mask:
+    """The mask without its connected pieces of fewer pixels than `smallest`."""
+    return pieces_where(mask, lambda areas, _: areas >= smallest)
 
 
 def vessel_mask(probability: Image, field: Image) -> Image:
