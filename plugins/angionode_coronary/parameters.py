@@ -170,6 +170,8 @@ class LesionParameters:
     """A lesion's percent comes from the frames on which its tight point is at least this share of its highest."""
     least_percent: float = 20
     """A milder lesion gets no figures: in diffuse disease the reference is narrowed too, and they would mislead."""
+    fit_gain: float = 1.2
+    """Drawn narrowings of any percent are this much tighter than their fitted profiles read: blur fills a short dip."""
     disagreement: float = 18
     """Points of percent by which the fitted profile and the network may differ and still be averaged."""
     tight_point: tuple[float, float] = (0.15, 0.5)

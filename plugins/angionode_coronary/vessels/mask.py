@@ -16,7 +16,7 @@ def pieces_where(mask: Mask, holds: Callable[[Plane, Plane], Mask], values: Plan
     """
     count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
     pixels, kept = np.flatnonzero(mask), np.zeros(mask.shape, bool)
-    owners = pieces.ravel()[pixels] - 1
+    owners = pieces.ravel()[pixels].astype(int) - 1
     areas = np.bincount(owners, minlength=count - 1)
     sums = areas if values is None else np.bincount(owners, values.ravel()[pixels], count - 1)
     kept.flat[pixels] = holds(areas, sums)[owners]

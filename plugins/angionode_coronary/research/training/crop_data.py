@@ -10,11 +10,15 @@ import cv2
 import numpy as np
 
 from angionode.plugin import Network, track
+from angionode_coronary.analysis import Analyser
+from angionode_coronary.frames.choose import choose
 from angionode_coronary.images import Image, Mask, Plane, Points, local_contrast
 from angionode_coronary.lesions.detector import Head, detect_both_ways
 from angionode_coronary.models import checksum
+from angionode_coronary.parameters import LESIONS
 from angionode_coronary.research import datasets
 from angionode_coronary.research.evaluation import tubes
+from angionode_coronary.research.evaluation.context import as_run
 from angionode_coronary.research.ostia import labelled_ostium
 from angionode_coronary.tree.rooted import Tree, root_tree
 from angionode_coronary.vessels.mask import without_small_pieces
@@ -54,6 +58,7 @@ class Example:
         stretches: The diseased stretches, if all of them are marked.
         box: One lesion as left, top, width and height. There may be others.
         ostium: Its (x, y).
+        measured: The (x, y) and the percent of each real narrowing whose profile could be fitted.
         suspected: Where nobody marked lesions, three maps by the current detector: tight points, diseased stretches,
             and the catheter's tip, which looks like an ostial lesion and seldom is one.
     """
@@ -64,6 +69,7 @@ class Example:
     stretches: Mask | None = None
     box: tuple[int, ...] | None = None
     ostium: Points | None = None
+    measured: tuple[tuple[Points, float], ...] = ()
     suspected: Plane | None = None
 
     @cached_property
@@ -101,12 +107,12 @@ def _taught(image: Image, probability: Image, labelled: Mask | None = None) -> E
 
 
 def with_suspicions(example: Example, detector: Network) -> Example:
-    """The example with the lesions that `detector` sees in it, unless some are marked already.
+    """An example in which nobody marked lesions, with those that `detector` sees in it.
 
     Most patients have lesions, so teaching "none here" would teach the detector to doubt real ones. High peaks are
     raised and low ones lowered. Learning to repeat that on a degraded picture makes its answers steadier.
     """
-    if example.stretches is not None or example.box is not None or not example.vessels.any():
+    if not example.vessels.any():
         return example
     maps, decided = detect_both_ways(detector, local_contrast(example.image)), []
     for head, undecided in UNDECIDED.items():
@@ -115,6 +121,21 @@ def with_suspicions(example: Example, detector: Network) -> Example:
     tip = _grown(maps[Head.OSTIUM] > max(0.6 * maps[Head.OSTIUM].max(), 0.15), 9)
     tight, stretch = decided[0] * _grown(maps[Head.STRETCH] > 0.3, 5), decided[1]
     return replace(example, suspected=np.array([tight * ~tip, stretch * ~tip, tip], np.float32))
+
+
+def with_measurements(example: Example, analyser: Analyser) -> Example:
+    """The example with the percents that the fitted profiles give its narrowings.
+
+    No data set has percents. One fit is noisy, but from thousands the detector learns how tight a real lumen is.
+    """
+    analysis = analyser.read(run := as_run([example.image]), choose(run), gated=False)
+    measured = []
+    for each in [] if isinstance(analysis, str) else analysis.assessments:
+        percent, features = LESIONS.fit_gain * each.measurement.fitted_percent, each.features
+        # A plain tight point with no dip in the profile means that the fit, or its reference, has failed.
+        if percent >= 50 * features["tight"] and features["clear"] > 0.5 and each.certainty > 0.15:
+            measured.append((each.candidate.point, min(percent, 95)))
+    return replace(example, measured=tuple(measured))
 
 
 class Pools:

@@ -113,7 +113,11 @@ def _targets(
         unmarked[bump(dip) > 0.1] = 0.02
     weights[Head.TIGHT] = weights[Head.OCCLUSION] = unmarked
     weights[Head.STRETCH] = 0.3 * unmarked
-    if example.suspected is not None and all(plan.percent < 100 for plan in plans):  # an occlusion erases some
+    whole = all(plan.percent < 100 for plan in plans)  # an occlusion erases the lesions beyond it
+    for point, percent in example.measured if whole else ():
+        around = (peak := bump(point)) > 0.05
+        maps[Head.PERCENT][around], weights[Head.PERCENT][around] = percent / 100, peak[around]
+    if example.suspected is not None and whole:
         *lesions, tip = (
             cv2.remap(plane, (x + 0.5) / STRIDE - 0.5, (y + 0.5) / STRIDE - 0.5, cv2.INTER_LINEAR)
             for plane in example.suspected

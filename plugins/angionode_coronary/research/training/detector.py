@@ -18,7 +18,7 @@ from angionode_coronary.research.training.vessels import vessel_loss
 
 HEAD_WEIGHTS = {Head.TIGHT: 0.03, Head.STRETCH: 0.008, Head.OCCLUSION: 0.035, Head.OSTIUM: 0.008}
 """Of a cell's cross-entropy, summed over a crop."""
-LEAST_MARKED = 0.55
+LEAST_MARKED = 0.45
 
 
 def _loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def _loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
 
 
 def _marked_loss(logits: Tensor, marked: Tensor) -> Tensor:
-    """ARCADE marks a stretch only if it narrows by half or more. Its tightest point is wherever the network sees it."""
+    """ARCADE marks only stretches that look narrowed by half. The tightest point is where the network sees it."""
     tight, cell = logits[:, Head.TIGHT].masked_fill(marked == 0, -1e4).flatten(1).max(1)
     percent = logits[:, Head.PERCENT].flatten(1).gather(1, cell[:, None])[:, 0].sigmoid()
     return ((0.15 * functional.softplus(-tight) + 1.5 * (LEAST_MARKED - percent).relu()) * marked.amax((1, 2))).mean()

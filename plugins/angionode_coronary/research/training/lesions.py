@@ -1,6 +1,7 @@
 """Fitting the lesion network on straightened vessels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -8,15 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from angionode.plugin import Run, track
+from angionode.plugin import track
 from angionode_coronary import curves
 from angionode_coronary.analysis import Analyser
-from angionode_coronary.images import Image
+from angionode_coronary.images import Image, Mask
 from angionode_coronary.lesions.strips import CUT, DIP, PLACE, SEEN, WIDTH, Strip, cells, cut_strips, packed
 from angionode_coronary.research import datasets
 from angionode_coronary.research.degrade import degraded_picture
+from angionode_coronary.research.evaluation.context import as_run
 from angionode_coronary.research.scores import dice
 from angionode_coronary.research.training.loop import Budget, as_batch, fit
+from angionode_coronary.tree.rooted import Tree
 
 BATCH = 8
 DRAWN_LESION, HEALTHY, UNNAMED = 0.3, 0.1, 0.25
@@ -25,23 +28,47 @@ Vessel = tuple[Strip, Image]
 """With 1 at each point that is in a lesion."""
 
 
+def _marked_vessels(image: Image, analyser: Analyser, marked: Callable[[Tree, int], Mask]) -> list[Vessel]:
+    """A picture's vessels, as inference finds them. `marked` gives the points of a vessel that lie in a lesion."""
+    look = analyser.networks.look_at_still(as_run([image]))
+    if not (tracing := analyser.trace(look)):
+        return []
+    seen = look.prediction
+    strips = cut_strips(tracing.tree, seen.frame.contrast, seen.vessels.probability, seen.anatomy)
+    return [(strip, marked(tracing.tree, index).astype(np.float32)) for index, strip in strips.items()]
+
+
+def _in_mask(mask: Mask, tree: Tree, index: int) -> Mask:
+    return curves.values_at(mask, tree.vessels[index].points)
+
+
+def _in_box(box: Sequence[int], tree: Tree, index: int) -> Mask:
+    """Of the vessels that cross a box, only the one through its middle has the lesion."""
+    half = np.divide(box[2:], 2)
+    middle = box[:2] + half
+    return np.asarray((np.abs(tree.vessels[index].points - middle) < half).all(1) & (tree.nearest(middle)[0] == index))
+
+
 def read_vessels(
     samples: Sequence[datasets.PolygonSample], analyser: Analyser, spoil: bool = False
 ) -> list[list[Vessel]]:
-    """Each picture's vessels, as inference finds them. With `spoil`, the pictures are degraded first."""
+    """The vessels of each of ARCADE's pictures. With `spoil`, the pictures are degraded first."""
     rng, pictures = np.random.default_rng(0), []
     for sample in track(samples, "Tracing vessels"):
-        image = datasets.read_grey(sample.image)
-        if spoil:
-            image = degraded_picture(image, rng)
-        look = analyser.networks.look_at_still(Run([image], sample.shape))
-        if tracing := analyser.trace(look):
-            seen = look.prediction
-            strips = cut_strips(tracing.tree, seen.frame.contrast, seen.vessels.probability, seen.anatomy)
-            truth = cv2.dilate(sample.truth(), np.ones((3, 3), np.uint8)) > 0
-            marks = [curves.values_at(truth, tracing.tree.vessels[index].points).astype(np.float32) for index in strips]
-            pictures += [list(zip(strips.values(), marks, strict=True))] if strips else []
-    return pictures
+        image, truth = datasets.read_grey(sample.image), cv2.dilate(sample.truth(), np.ones((3, 3), np.uint8)) > 0
+        image = degraded_picture(image, rng) if spoil else image
+        pictures.append(_marked_vessels(image, analyser, partial(_in_mask, truth)))
+    return [vessels for vessels in pictures if vessels]
+
+
+def read_boxed_vessels(runs: Sequence[datasets.BoxedRun], analyser: Analyser) -> list[list[Vessel]]:
+    """The same for every third frame of Danilov's runs, where the boxed vessel was traced."""
+    frames = [each for run in runs for each in list(zip(run.frames, run.boxes, strict=True))[::3]]
+    pictures = [
+        _marked_vessels(datasets.read_grey(path), analyser, partial(_in_box, box))
+        for path, box in track(frames, "Tracing boxed vessels")
+    ]
+    return [vessels for vessels in pictures if any(marks.any() for _, marks in vessels)]
 
 
 def _without_lesions(vessels: Sequence[Vessel]) -> list[Vessel]:

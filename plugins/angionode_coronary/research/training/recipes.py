@@ -19,12 +19,12 @@ from angionode_coronary.research.training import ablation, certainty, trees
 from angionode_coronary.research.training.anatomy import train_anatomy
 from angionode_coronary.research.training.anatomy_data import Examples, favouring_branches, with_traced_arteries
 from angionode_coronary.research.training.anatomy_network import CONVOLUTIONS, AnatomyNetwork
-from angionode_coronary.research.training.crop_data import Pools, Teacher, with_suspicions
+from angionode_coronary.research.training.crop_data import Pools, Teacher, with_measurements, with_suspicions
 from angionode_coronary.research.training.detector import train_detector
 from angionode_coronary.research.training.detector_network import DetectorNetwork, export_detector
 from angionode_coronary.research.training.export import export, load_weights
 from angionode_coronary.research.training.lesion_network import LesionNetwork, export_lesions
-from angionode_coronary.research.training.lesions import read_vessels, train_lesions
+from angionode_coronary.research.training.lesions import read_boxed_vessels, read_vessels, train_lesions
 from angionode_coronary.research.training.loop import Budget
 from angionode_coronary.research.training.quantise import quantise
 from angionode_coronary.research.training.vessel_networks import ARCHITECTURES, export_vessel_network
@@ -63,6 +63,9 @@ class Trainer:
         write_manifest(self._out)
         log.info("wrote %s", path)
 
+    def _analyser(self) -> Analyser:
+        return Analyser(Options(vessels="network", models=self._own()))
+
     def _teacher(self) -> Teacher:
         return Teacher(self._current("detail"), self._work)
 
@@ -84,8 +87,11 @@ class Trainer:
         """Write detector.onnx, and detector-int8.onnx from the same weights."""
         pools = Pools(self._data, self._teacher()).mixed(traced=0.22, named=0.25, diseased=0.3, boxed=0.2, empty=0.03)
         if not fresh:
-            current = Network(self._current("detector-int8"))
-            pools = [([with_suspicions(e, current) for e in track(pool, "Suspicions")], share) for pool, share in pools]
+            detector, analyser = Network(self._current("detector-int8")), self._analyser()
+            for pool, _ in pools:
+                for index, example in enumerate(track(pool, "Labelling with the current models")):
+                    marked = example.stretches is not None or example.box is not None
+                    pool[index] = with_measurements(example, analyser) if marked else with_suspicions(example, detector)
         with self._making("detector") as (path, checkpoint):
             model = self._start(DetectorNetwork, "detector", fresh)
             budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1.2e-3)
@@ -112,7 +118,7 @@ class Trainer:
         with self._making("anatomy") as (path, checkpoint):
             traced, diseased = examples.traced(), examples.diseased()
             if not fresh:
-                current = Analyser(Options(vessels="network", models=self._own()))
+                current = self._analyser()
                 traced, diseased = (
                     [with_traced_arteries(each, current) for each in track(pool, "Naming arteries")]
                     for pool in (traced, diseased)
@@ -137,11 +143,14 @@ class Trainer:
             quantise(path, views, self._out / "anatomy-int8.onnx", CONVOLUTIONS)
 
     def lesions(self, minutes: float, fresh: bool) -> None:
-        analyser = Analyser(Options(vessels="network", models=self._own()))
+        analyser = self._analyser()
         samples = datasets.arcade(self._data, "stenosis", "train")
         samples = [s for s, held_out in zip(samples, datasets.held_out_of_arcade(samples), strict=True) if not held_out]
         checks = read_vessels(datasets.arcade(self._data, "stenosis", "val")[::2], analyser)
         pictures = read_vessels(samples, analyser) + read_vessels(samples[::2], analyser, spoil=True)
+        pictures += read_boxed_vessels(
+            [run for run in datasets.danilov(self._data, "train") if not run.held_out], analyser
+        )
         with self._making("lesions") as (path, checkpoint):
             model = self._start(lambda pretrained: LesionNetwork(), "lesions", fresh)
             budget = Budget(minutes, checkpoint, 3e-3 if fresh else 2e-3)
@@ -149,7 +158,7 @@ class Trainer:
 
     def certainty(self) -> None:
         """Write the lesion trees, fitted on what the current networks make of the held-out patients."""
-        analyser = Analyser(Options(vessels="network", models=self._own()))
+        analyser = self._analyser()
         sources = (certainty.marked_rows, certainty.boxed_rows, certainty.drawn_rows)
         with self._making("certainty"):
             rows = [row for source in sources for row in source(self._data, analyser)]
