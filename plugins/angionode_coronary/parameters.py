@@ -22,7 +22,7 @@ class FrameParameters:
     """The shortest and the longest heartbeat."""
     scored_rate: float = 7.5
     """About this many frames a second are scored, and every R wave. Those between add nothing but time."""
-    fewest_scored: int = 24
+    fewest_scored: int = 36
     long_run: int = 300
     """A run of more frames is skimmed, and only its fullest stretch is scored."""
     skim_seconds: float = 0.5

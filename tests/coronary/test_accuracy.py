@@ -13,7 +13,7 @@ from angionode_coronary.options import Options
 from angionode_coronary.research import datasets as data
 from angionode_coronary.research import scores
 from angionode_coronary.research.drawn_cases import named_canvases
-from angionode_coronary.research.evaluation.context import Context, mask_of
+from angionode_coronary.research.evaluation.context import Context, as_run, mask_of
 from angionode_coronary.research.evaluation.drawn import read_percent
 from angionode_coronary.research.evaluation.lesions import boxed_lesions
 from angionode_coronary.research.narrowings import Site
@@ -87,6 +87,15 @@ def test_a_dark_run_with_clips_is_read_and_a_ventriculogram_is_skipped_as_such(c
     assert context.result(*map(data.read_grey, cine.frames)).side == cine.artery
     (path,) = (context.root / "one-study").glob("RAO32.*")
     assert context.outcome(open_run(path)).startswith("not coronary")
+
+
+@pytest.mark.parametrize("frame", [12, 16])
+def test_an_ecg_clip_that_touches_an_artery_has_no_lesion(context, frame):
+    (cine,) = [cine for cine in data.cines(context.root) if cine.name == "p6-run6"]
+    result = context.outcome(as_run([data.read_grey(path) for path in cine.frames]), frame=frame)
+    clip = np.zeros(result.vessels.shape, bool)
+    clip[295:375, 305:385] = True
+    assert not any(clip[round(y), round(x)] for x, y in (lesion.point for lesion in result.lesions))
 
 
 def test_an_artery_that_is_occluded_near_its_ostium_is_not_skipped(context):

@@ -98,7 +98,9 @@ def choose(run: Run) -> Choice:
         return Choice((0,), np.ones(1), np.zeros(1))
     measure = measurer(run)
     window, filling, empty = _fullest_stretch(run, measure)
-    step = max(min(round((run.frame_rate or 0) / FRAMES.scored_rate), len(window) // FRAMES.fewest_scored), 1)
+    step = max(
+        min(round((run.frame_rate or FRAMES.usual_rate) / FRAMES.scored_rate), len(window) // FRAMES.fewest_scored), 1
+    )
     scored = np.array(window[::step])
     waves = {int(np.abs(scored - wave).argmin()): wave for wave in run.r_waves if wave in window}
     scored[list(waves)] = list(waves.values())

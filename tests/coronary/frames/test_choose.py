@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from angionode.plugin import Run
-from angionode_coronary.frames.choose import choose
+from angionode_coronary.frames.choose import choose, supporting_frames
 from angionode_coronary.phantom import BEAT, injection
 from angionode_coronary.research import datasets as data
 from angionode_coronary.research.evaluation.context import as_run
@@ -47,6 +47,27 @@ def test_a_long_run_is_skimmed_and_gives_the_same_frames(drawn, before):
     long = choose(Run(frames, (512, 512), 15, tuple(range((before + 4) % BEAT, 902, BEAT))))
     assert long.frames[0] - before == choose(Run(drawn, (512, 512), 15, r_waves)).frames[0]
     assert (long.steady, len(long.filling), frames.read < 250) == (False, 902, True)
+
+
+def test_a_fast_run_is_scored_on_every_second_frame_and_at_its_r_waves(drawn):
+    read, r_waves = set(), tuple(range(5, 72, BEAT))
+
+    class Watched(list):
+        def __getitem__(self, index):
+            read.add(index)
+            return super().__getitem__(index)
+
+    choice = choose(Run(Watched(drawn), (512, 512), 15, r_waves))
+    assert len(read) < 42
+    assert choice.frames[0] in r_waves
+    assert len(choice.filling) == len(choice.motion) == 72
+
+
+def test_a_frame_that_a_user_gives_is_the_only_key_frame_and_the_other_heartbeats_support_it(drawn):
+    chosen = choose(run := Run(drawn, (512, 512), 15))
+    given = chosen.with_key_frame(index := chosen.frames[1] + 1)
+    assert given.key_frames == (index,)
+    assert {chosen.frames[0], chosen.frames[2]} <= set(supporting_frames(run, given, index))
 
 
 def test_gain_and_offset_change_nothing(drawn):
