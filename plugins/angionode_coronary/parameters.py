@@ -160,8 +160,11 @@ class LesionParameters:
     off_vessel: float = 20
     """A candidate further than this from every centreline is on no vessel."""
     beside_hardware: int = 6
-    reported: float = 0.42
+    """No candidate lies this near to a clip or a lead."""
+    reported: float = 0.45
     """The certainty from which a lesion is reported."""
+    tip: int = 5
+    """A candidate this near the end of an unnamed branch is only that end."""
     same_lesion: float = 0.4
     """A candidate is part of a worse lesion that covers this share of it."""
     own_point: float = 0.76
@@ -170,10 +173,8 @@ class LesionParameters:
     """A lesion's percent comes from the frames on which its tight point is at least this share of its highest."""
     least_percent: float = 20
     """A milder lesion gets no figures: in diffuse disease the reference is narrowed too, and they would mislead."""
-    fit_gain: float = 1.2
-    """Drawn narrowings of any percent are this much tighter than their fitted profiles read: blur fills a short dip."""
     disagreement: float = 18
-    """Points of percent by which the fitted profile and the network may differ and still be averaged."""
+    """A fitted profile that is milder than the detector by more points than this counts as only this much milder."""
     tight_point: tuple[float, float] = (0.15, 0.5)
     """As its tight point rises from the first height to the second, the detector's percent overrules the profile's."""
     unconfirmed_point: float = 0.3

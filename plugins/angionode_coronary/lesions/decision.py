@@ -85,20 +85,18 @@ def site_of(naming: Naming, vessel: int, at: int) -> tuple[Artery, str | None]:
 def reconciled_percent(features: Mapping[str, float]) -> tuple[float, bool]:
     """One percent from the detector's and the fitted profile's, and whether the profile had a part in it.
 
-    The profile reads too mild where the lumen fades out, where another vessel lies over it, or where its reference is
-    narrowed too; so a detector that sees a tight point overrules it. It reads too tight where it has caught a streak,
-    and then the detector sees no such point. The detector's percent means little away from a tight point, so there the
-    milder of the two counts; with no profile either, the percent is 0.
+    They are averaged, the detector counting for more the more frames it has seen. The profile reads far too mild where
+    the lumen fades out, where another vessel lies over it, or where its reference is narrowed too; so it can lower the
+    detector's percent only a little. But that percent means less away from a tight point, and there the milder of the
+    two counts. With neither a tight point nor a profile, the percent is 0.
     """
     network, fitted = features["network percent"], features["fitted percent"]
     if np.isnan(fitted):
         return network * (features["tight"] >= LESIONS.unconfirmed_point), False
-    if abs(network - fitted) <= LESIONS.disagreement:
-        return float(np.average([network, fitted], weights=[np.sqrt(features["frames"]), 1])), True
-    plain = float(np.interp(features["tight"], LESIONS.tight_point, (0, 1)))
-    if network > fitted:
-        return fitted + plain * (network - fitted), plain < 1
-    return network + plain * (fitted - network) / 2, plain > 0
+    mean = network + max(fitted - network, -LESIONS.disagreement) / (1 + np.sqrt(features["frames"]))
+    cautious = min(mean, min(network, fitted) + LESIONS.disagreement / 2)
+    percent = float(np.interp(features["tight"], LESIONS.tight_point, (cautious, mean)))
+    return percent, abs(percent - fitted) <= LESIONS.disagreement
 
 
 def _lesion(assessment: Assessment, mask: Mask, naming: Naming, frame: WorkingFrame) -> FoundLesion:
@@ -122,6 +120,13 @@ def _severity(assessment: Assessment) -> float:
     return reconciled_percent(assessment.features)[0] / 100 + assessment.features["tight"]
 
 
+def _is_reported(assessment: Assessment) -> bool:
+    features = assessment.features
+    # A stenosis has lumen beyond it. Where a named artery stops, it may be that this was too faint to trace.
+    mere_end = features["from the tip"] < LESIONS.tip and features["other branch"] > 0.5
+    return assessment.certainty >= LESIONS.reported and features["calibre"] >= LESIONS.thinnest_vessel and not mere_end
+
+
 def decide(
     assessments: Sequence[Assessment], occlusions: Sequence[FoundLesion], naming: Naming, frame: WorkingFrame
 ) -> list[FoundLesion]:
@@ -129,12 +134,7 @@ def decide(
     lesions, taken = list(occlusions), np.zeros((WORKING_SIZE, WORKING_SIZE), bool)
     for occlusion in occlusions:
         taken |= occlusion.mask
-    certain = [
-        each
-        for each in assessments
-        if each.certainty >= LESIONS.reported and each.features["calibre"] >= LESIONS.thinnest_vessel
-    ]
-    for assessment in sorted(certain, key=_severity, reverse=True):
+    for assessment in sorted(filter(_is_reported, assessments), key=_severity, reverse=True):
         candidate, features = assessment.candidate, assessment.features
         vessel = naming.points.tree.vessels[candidate.vessel]
         mask = lumen_of(vessel, candidate.stretch)

@@ -94,6 +94,6 @@ def measure_profiles(image: Image, lines: Sequence[Centreline], scale: float) ->
     profiles = []
     for line, centres, final, usual in zip(lines, points, fit(blur, np.concatenate(densities)), densities, strict=True):
         valid = _believable(line, final, usual, scale)
-        diameters = curves.smooth(curves.running_median(curves.bridged(2 * final.radius, valid), 1), 1.6)
+        diameters = curves.smooth(curves.running_median(curves.bridged(2 * final.radius, valid), 1), 1.2)
         profiles.append(Profile(centres, diameters, valid, line.forks))
     return profiles

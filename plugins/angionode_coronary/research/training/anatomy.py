@@ -12,7 +12,6 @@ from torch.nn import functional
 from angionode_coronary import curves
 from angionode_coronary.arteries import Artery
 from angionode_coronary.images import WORKING_SIZE, Image, local_contrast, resize
-from angionode_coronary.lesions.detector import STRIDE
 from angionode_coronary.research.degrade import degrade, random_field
 from angionode_coronary.research.scores import segment_f1
 from angionode_coronary.research.training.anatomy_data import Example
@@ -45,9 +44,7 @@ def _sample(example: Example, size: int, rng: np.random.Generator) -> dict[str, 
     if rng.random() < 0.15:
         image, found, foreign = _with_hardware(image, found, rng)
     half = (WORKING_SIZE // 2,) * 2
-    # On a supporting frame, the vessels come from the lesion detector's coarse map.
-    given = resize(found, (WORKING_SIZE // STRIDE,) * 2) if rng.random() < 0.25 else found
-    vessels = cv2.LUT(resize(given, half), np.linspace(0, 1, 256, dtype=np.float32) ** np.float32(rng.uniform(0.6, 2)))
+    vessels = cv2.LUT(resize(found, half), np.linspace(0, 1, 256, dtype=np.float32) ** np.float32(rng.uniform(0.6, 2)))
     image = degrade(image, rng)
     contrast, image = resize(local_contrast(image), half), resize(image, half)
     if rng.random() < 0.05:

@@ -7,8 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from angionode.plugin import Run, track
-from angionode_coronary.analysis import Analyser
+from angionode.plugin import track
 from angionode_coronary.arteries import Artery
 from angionode_coronary.images import WORKING_SIZE, Image
 from angionode_coronary.research import datasets
@@ -18,13 +17,11 @@ from angionode_coronary.research.ostia import labelled_ostium
 from angionode_coronary.research.training.crop_data import Teacher
 from angionode_coronary.research.training.drawn_negatives import chamber, intervention
 from angionode_coronary.research.training.warp import view, warp
-from angionode_coronary.segments.coverage import missing_arteries
 from angionode_coronary.segments.graph import ARTERY_OF_LABEL
 from angionode_coronary.segments.syntax import BY_ID, BY_LABEL, MAIN
 from angionode_coronary.tree.rooted import root_tree
 
 COMPOSITES, DRAWN = 200, 120
-LEAST_BELIEF = 0.55
 LEFT = (Artery.LEFT_MAIN, Artery.LAD, Artery.CIRCUMFLEX, Artery.DIAGONAL, Artery.MARGINAL)
 RIGHT = (Artery.RCA, Artery.RIGHT_BRANCH)
 
@@ -86,20 +83,15 @@ class Examples:
     def _cines(self) -> list[datasets.Cine]:
         return [c for c in datasets.cines(self._root) if c.patient not in datasets.HELD_OUT_CINE_PATIENTS]
 
-    def filled_cines(self) -> list[Example]:
-        """Filled frames of the cines, whose side is known."""
+    def sided(self) -> list[Example]:
+        """Filled arteries from elsewhere, so that neither the gate nor the side head learns ARCADE's look."""
         frames = [(f, c.artery) for c in self._cines() for f in c.frames[c.first_filled - 1 : c.last_filled : 3]]
-        return [
-            Example(*self._look(path), artery=side, unlabelled=_of_side(side))
-            for path, side in track(frames, "Reading cines")
+        trees = [s for s in datasets.ica_nj(self._root, "train") if not s.held_out]
+        examples = [Example(*self._look(path), artery=artery) for path, artery in track(frames, "Reading cines")] + [
+            Example(*self._look(s.image), artery=s.artery, tree=s.truth().astype(np.uint8))
+            for s in track(trees, "Reading trees")
         ]
-
-    def traced(self) -> list[Example]:
-        """ICA-NJ's trees, so that neither the gate nor the side head learns ARCADE's look."""
-        return [
-            Example(*self._look(s.image), artery=s.artery, unlabelled=_of_side(s.artery), tree=s.truth().view(np.uint8))
-            for s in track([s for s in datasets.ica_nj(self._root, "train") if not s.held_out], "Reading trees")
-        ]
+        return [replace(example, unlabelled=_of_side(str(example.artery))) for example in examples]
 
     def diseased(self) -> list[Example]:
         """Arteries that the gate must pass: diseased ones, other hospitals', and some occluded near the ostium."""
@@ -146,31 +138,6 @@ class Examples:
             image, vessels = (np.ascontiguousarray(plane[::-1]) for plane in self._look(sample.image))
             examples.append(Example(image, vessels, filled=False))
         return examples
-
-
-def with_traced_arteries(example: Example, analyser: Analyser) -> Example:
-    """The example with the arteries that the current analysis gives it, unless it has labels already.
-
-    Only two data sets name arteries, and this lets the network practise on other hospitals' pictures. The tree
-    corrects the network where a name would jump between vessels. Arteries that the network doubts are left out.
-    """
-    if example.arteries is not None:
-        return example
-    look = analyser.networks.look_at_still(Run([example.image], (WORKING_SIZE, WORKING_SIZE)))
-    if look.prediction.objection or not (tracing := analyser.trace(look)):
-        return example
-    naming = analyser.name(look.prediction, tracing)
-    if missing_arteries(naming) or example.artery not in (None, naming.artery):
-        return example
-    scores = look.prediction.anatomy.scores(tracing.lumen)
-    support, sure = naming.points.gather(scores.pixels, scores.arteries), naming.point_arteries.copy()
-    for span in naming.points.spans:
-        for artery in np.unique(sure[span]):
-            own = span[sure[span] == artery]
-            sure[own] *= support[own, artery - 1].sum() > LEAST_BELIEF * support[own].sum()
-    return replace(
-        example, artery=naming.artery, arteries=naming.points.paint(sure), unlabelled=_of_side(naming.artery)
-    )
 
 
 def favouring_branches(examples: Sequence[Example]) -> list[Example]:

@@ -31,8 +31,9 @@ log = logging.getLogger(__name__)
 
 BOXED_WEIGHT, UNBOXED_WEIGHT = 3.0, 0.4
 """Danilov's are the only real runs. One lesion of each is boxed, so a candidate outside is only probably no lesion."""
-DRAWN_WEIGHT, DRAWN_ROUNDS = 0.7, 3
-MOST_STAGES = 400
+DRAWN_WEIGHT, DRAWN_ROUNDS = 2.0, 3
+"""Annotators seldom mark a side branch. Drawn narrowings keep the trees from doubting a tight one there."""
+MOST_STAGES = 600
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def fit_certainty(rows: Sequence[Row]) -> lightgbm.Booster:
     That loss is least for true probabilities, so the score needs no further calibration.
     """
     settings = {"objective": "binary", "learning_rate": 0.04, "max_depth": 3, "num_leaves": 6, "min_data_in_leaf": 15}
-    settings |= {"monotone_constraints": list(FEATURES.values()), "feature_fraction": 0.4, "lambda_l2": 5}
+    settings |= {"monotone_constraints": list(FEATURES.values()), "feature_fraction": 0.25, "lambda_l2": 5}
     settings |= {"extra_trees": True, "num_threads": usable_cores(), "seed": 0, "verbose": -1}
     features, labels = np.array([row.features for row in rows], np.float32), [float(row.is_lesion) for row in rows]
     data = lightgbm.Dataset(features, np.array(labels), weight=[row.weight for row in rows], free_raw_data=False)

@@ -15,7 +15,6 @@ from angionode_coronary.frames.choose import choose
 from angionode_coronary.images import Image, Mask, Plane, Points, local_contrast
 from angionode_coronary.lesions.detector import Head, detect_both_ways
 from angionode_coronary.models import checksum
-from angionode_coronary.parameters import LESIONS
 from angionode_coronary.research import datasets
 from angionode_coronary.research.evaluation import tubes
 from angionode_coronary.research.evaluation.context import as_run
@@ -25,6 +24,8 @@ from angionode_coronary.vessels.mask import without_small_pieces
 from angionode_coronary.vessels.network import VesselNetwork
 
 SIMULATED = 60
+FIT_GAIN = 1.2
+"""Narrowings drawn into real arteries are this much tighter than their fitted profiles read, at any percent."""
 UNDECIDED = {Head.TIGHT: 0.33, Head.STRETCH: 0.5}
 """The height of a peak in each of the detector's maps at which a lesion is as likely as not."""
 
@@ -131,7 +132,7 @@ def with_measurements(example: Example, analyser: Analyser) -> Example:
     analysis = analyser.read(run := as_run([example.image]), choose(run), gated=False)
     measured = []
     for each in [] if isinstance(analysis, str) else analysis.assessments:
-        percent, features = LESIONS.fit_gain * each.measurement.fitted_percent, each.features
+        percent, features = FIT_GAIN * each.measurement.fitted_percent, each.features
         # A plain tight point with no dip in the profile means that the fit, or its reference, has failed.
         if percent >= 50 * features["tight"] and features["clear"] > 0.5 and each.certainty > 0.15:
             measured.append((each.candidate.point, min(percent, 95)))

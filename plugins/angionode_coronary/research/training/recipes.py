@@ -17,7 +17,7 @@ from angionode_coronary.options import Options
 from angionode_coronary.research import datasets
 from angionode_coronary.research.training import ablation, certainty, trees
 from angionode_coronary.research.training.anatomy import train_anatomy
-from angionode_coronary.research.training.anatomy_data import Examples, favouring_branches, with_traced_arteries
+from angionode_coronary.research.training.anatomy_data import Examples, favouring_branches
 from angionode_coronary.research.training.anatomy_network import CONVOLUTIONS, AnatomyNetwork
 from angionode_coronary.research.training.crop_data import Pools, Teacher, with_measurements, with_suspicions
 from angionode_coronary.research.training.detector import train_detector
@@ -116,18 +116,11 @@ class Trainer:
         examples = Examples(self._data, self._teacher())
         seen, unseen = datasets.split_validation(datasets.arcade(self._data, "syntax", "val"))
         with self._making("anatomy") as (path, checkpoint):
-            traced, diseased = examples.traced(), examples.diseased()
-            if not fresh:
-                current = self._analyser()
-                traced, diseased = (
-                    [with_traced_arteries(each, current) for each in track(pool, "Naming arteries")]
-                    for pool in (traced, diseased)
-                )
             pools = [
                 (favouring_branches(examples.named(datasets.arcade(self._data, "syntax", "train"))), 8),
                 (examples.branches("train"), 3),
-                (traced + examples.filled_cines(), 2),
-                (diseased, 3),
+                (examples.sided(), 1),
+                (examples.diseased(), 2),
                 (examples.negatives(), 2),
             ]
             if with_validation:
