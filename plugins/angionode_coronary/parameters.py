@@ -89,6 +89,8 @@ class TreeParameters:
     """A piece is worth a bridge whose summed log-odds are down to minus this times the root of its area."""
     unbroken_radius: float = 2.6
     """The vessel mask runs without a gap up to the last place where a vessel has this radius."""
+    edge_depth: float = 2.0
+    """Deeper inside the traced lumen than this, a pixel is vessel whatever its own probability."""
     shortest: int = 12
     """A shorter twig is no vessel."""
     heading: int = 18
@@ -161,7 +163,7 @@ class LesionParameters:
     """A candidate further than this from every centreline is on no vessel."""
     beside_hardware: int = 6
     """No candidate lies this near to a clip or a lead."""
-    reported: float = 0.45
+    reported: float = 0.42
     """The certainty from which a lesion is reported."""
     tip: int = 5
     """A candidate this near the end of an unnamed branch is only that end."""

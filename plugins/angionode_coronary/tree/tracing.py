@@ -28,7 +28,8 @@ class Tracing:
         lines = [v.points[: end[0] + 1] for v, end in zip(self.tree.vessels, ends, strict=True) if len(end)]
         axes = np.zeros(self.lumen.shape, np.uint8)
         cv2.polylines(axes, [np.rint(line).astype(np.int32) for line in lines], False, 1, 2)
-        return without_small_pieces(((probability > 0.5) | (axes > 0)) & self.lumen)
+        inside = cv2.distanceTransform(self.lumen.view(np.uint8), cv2.DIST_L2, 3) > TREE.edge_depth
+        return without_small_pieces(((probability > 0.5) | (axes > 0) | inside) & self.lumen)
 
 
 def _without_strays(lumen: Mask, on_tree: Plane, least: float, smallest: int) -> Mask:
