@@ -163,8 +163,8 @@ class LesionParameters:
     """A candidate further than this from every centreline is on no vessel."""
     beside_hardware: int = 6
     """No candidate lies this near to a clip or a lead."""
-    reported: float = 0.42
-    """The certainty from which a lesion is reported."""
+    reported: tuple[float, float] = (0.42, 0.55)
+    """The certainty from which a lesion is reported: one of 50% or more, which is the worse to miss, and any other."""
     tip: int = 5
     """A candidate this near the end of an unnamed branch is only that end."""
     same_lesion: float = 0.4

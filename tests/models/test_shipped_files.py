@@ -44,7 +44,7 @@ def test_a_users_own_network_is_not_passed_over_for_the_shipped_int8_form(device
 
 def test_a_threshold_is_part_of_the_version(monkeypatch):
     before = Models().version
-    monkeypatch.setattr(parameters, "LESIONS", replace(parameters.LESIONS, reported=0.99))
+    monkeypatch.setattr(parameters, "LESIONS", replace(parameters.LESIONS, apart=99))
     assert Models().version != before
 
 

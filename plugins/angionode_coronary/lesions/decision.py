@@ -124,7 +124,8 @@ def _is_reported(assessment: Assessment) -> bool:
     features = assessment.features
     # A stenosis has lumen beyond it. Where a named artery stops, it may be that this was too faint to trace.
     mere_end = features["from the tip"] < LESIONS.tip and features["other branch"] > 0.5
-    return assessment.certainty >= LESIONS.reported and features["calibre"] >= LESIONS.thinnest_vessel and not mere_end
+    least = LESIONS.reported[0 if reconciled_percent(features)[0] >= 50 else 1]
+    return assessment.certainty >= least and features["calibre"] >= LESIONS.thinnest_vessel and not mere_end
 
 
 def decide(
