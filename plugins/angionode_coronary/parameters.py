@@ -165,6 +165,8 @@ class LesionParameters:
     """No candidate lies this near to a clip or a lead."""
     reported: tuple[float, float] = (0.42, 0.55)
     """The certainty from which a lesion is reported: one of 50% or more, which is the worse to miss, and any other."""
+    confirmed_vessel: float = 3.5
+    """From this radius, a lesion that the detector and the profile both put at 50% or more needs no certainty."""
     tip: int = 5
     """A candidate this near the end of an unnamed branch is only that end."""
     same_lesion: float = 0.4

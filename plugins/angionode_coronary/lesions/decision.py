@@ -125,7 +125,16 @@ def _is_reported(assessment: Assessment) -> bool:
     # A stenosis has lumen beyond it. Where a named artery stops, it may be that this was too faint to trace.
     mere_end = features["from the tip"] < LESIONS.tip and features["other branch"] > 0.5
     least = LESIONS.reported[0 if reconciled_percent(features)[0] >= 50 else 1]
-    return assessment.certainty >= least and features["calibre"] >= LESIONS.thinnest_vessel and not mere_end
+    # Annotators pass over side branches, and so do the trees. What both methods measure as tight is reported anyway.
+    measured_tight = features["network percent"] >= 50 and features["fitted percent"] >= 50
+    confirmed = (
+        measured_tight
+        and features["tight"] >= LESIONS.tight_point[1]
+        and features["calibre"] >= LESIONS.confirmed_vessel
+    )
+    return (
+        (assessment.certainty >= least or confirmed) and features["calibre"] >= LESIONS.thinnest_vessel and not mere_end
+    )
 
 
 def decide(
