@@ -189,7 +189,7 @@ class LesionParameters:
     """No lower bound is put under this, however narrow the healthy vessel."""
     thinnest: float = 1.0
     """A lumen under this diameter cannot be measured, and its stenosis is a lower bound."""
-    occlusion: float = 0.25
+    occlusion: float = 0.3
     """The height of the stump map, over all frames, from which a vessel's end is an occlusion."""
     occluded_radius: float = 2.8
     """The least radius of a vessel whose end can be one."""
