@@ -180,7 +180,7 @@ class LesionParameters:
     disagreement: float = 18
     """A fitted profile that is milder than the detector by more points than this counts as only this much milder."""
     tight_point: tuple[float, float] = (0.15, 0.5)
-    """As its tight point rises from the first height to the second, the detector's percent overrules the profile's."""
+    """As its tight point rises from the first height to the second, the mean of both percents replaces the milder."""
     unconfirmed_point: float = 0.3
     """With no fitted profile, a lower tight point gives no figures."""
     thinnest_vessel: float = 2.4

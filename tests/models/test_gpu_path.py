@@ -74,7 +74,7 @@ def test_the_gpus_graphs_give_the_cpus_answer(monkeypatch):
         found = as_gpu.read(run, choice)
     assert found.prediction.index == expected.prediction.index == 2
     assert dice(found.vessels, expected.vessels) > 0.99
-    assert np.mean((found.naming.labels == expected.naming.labels)[expected.naming.labels > 0]) > 0.95
+    assert np.mean((found.naming.labels == expected.naming.labels)[expected.naming.labels > 0]) > 0.98
     assert found.lesions[0].percent == pytest.approx(expected.lesions[0].percent, abs=3)
     assert "runs on the CPU, with 0 of" in describe(*next(iter(seen.items())))
 

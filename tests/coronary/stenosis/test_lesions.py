@@ -59,7 +59,7 @@ def test_a_branch_that_is_diseased_throughout_gets_its_reference_by_the_branchin
     ("network", "fitted", "tight_point", "least", "most"),
     [
         (60, 66, 0.5, 60, 66),
-        (90, 20, 0.6, 80, 90),
+        (90, 20, 0.6, 84, 85),
         (85, np.nan, 0.6, 85, 85),
         (15, 95, 0.01, 0, 49),
         (80, 10, 0.1, 0, 19),

@@ -11,7 +11,9 @@ import numpy as np
 from angionode.plugin import Run
 from angionode_coronary.analysis import Analyser
 from angionode_coronary.assemble import analyse
+from angionode_coronary.frames.choose import choose
 from angionode_coronary.images import Image
+from angionode_coronary.lesions.decision import Assessment
 from angionode_coronary.looking import FramePrediction
 from angionode_coronary.models import Models
 from angionode_coronary.options import Options
@@ -26,6 +28,13 @@ T = TypeVar("T")
 def as_run(frames: Sequence[Image], frame_rate: float = FRAME_RATE) -> Run:
     """Grey frames as a run with no header."""
     return Run(frames, (frames[0].shape[0], frames[0].shape[1]), frame_rate)
+
+
+def assessed(analyser: Analyser, frames: Sequence[Image]) -> tuple[int, list[Assessment]]:
+    """The index of the key frame among these grey frames, and all its candidate lesions, with the gate off."""
+    run = as_run(frames)
+    analysis = analyser.read(run, choose(run), gated=False)
+    return (0, []) if isinstance(analysis, str) else (analysis.prediction.index, analysis.assessments)
 
 
 @dataclass(frozen=True)

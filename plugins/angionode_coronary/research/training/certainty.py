@@ -14,14 +14,12 @@ import onnx
 from angionode.plugin import track, usable_cores
 from angionode_coronary import curves
 from angionode_coronary.analysis import Analyser
-from angionode_coronary.frames.choose import choose
-from angionode_coronary.images import Image
 from angionode_coronary.lesions.decision import Assessment
 from angionode_coronary.lesions.features import FEATURES
 from angionode_coronary.research import datasets
 from angionode_coronary.research.degrade import degraded_picture
 from angionode_coronary.research.drawn_cases import traced_canvases
-from angionode_coronary.research.evaluation.context import as_run
+from angionode_coronary.research.evaluation.context import assessed
 from angionode_coronary.research.narrowings import SHAM_PERCENT, Site
 from angionode_coronary.research.scores import in_box
 from angionode_coronary.research.training.classifiers import patient_folds
@@ -46,13 +44,6 @@ class Row:
     patient: str
 
 
-def _assessed(analyser: Analyser, frames: Sequence[Image]) -> tuple[int, list[Assessment]]:
-    """The index of the key frame, and its candidates."""
-    run = as_run(frames)
-    analysis = analyser.read(run, choose(run), gated=False)
-    return (0, []) if isinstance(analysis, str) else (analysis.prediction.index, analysis.assessments)
-
-
 def _row(assessment: Assessment, is_lesion: bool, weight: float, patient: str) -> Row:
     return Row([assessment.features[name] for name in FEATURES], is_lesion, weight, patient)
 
@@ -65,7 +56,7 @@ def marked_rows(root: Path, analyser: Analyser) -> Iterator[Row]:
         image, truth = datasets.read_grey(samples[index].image), samples[index].truth()
         near = cv2.dilate(truth, np.ones((13, 13), np.uint8)) > 0
         for picture in (image, degraded_picture(image, rng)):
-            for each in _assessed(analyser, [picture])[1]:
+            for each in assessed(analyser, [picture])[1]:
                 marked = bool(curves.values_at(near, each.measurement.narrowing.centre))
                 yield _row(each, marked, 1, f"a{groups[index]}")
 
@@ -75,7 +66,7 @@ def boxed_rows(root: Path, analyser: Analyser) -> Iterator[Row]:
     for run in track([run for run in datasets.danilov(root, "train") if run.held_out], "Boxed lesions"):
         frames, middle = [datasets.read_grey(path) for path in run.frames], len(run.frames) // 2
         for part in (np.s_[:], np.s_[::2], np.s_[1::2], np.s_[middle : middle + 1]):
-            index, assessments = _assessed(analyser, frames[part] or frames)
+            index, assessments = assessed(analyser, frames[part] or frames)
             box = (run.boxes[part] or run.boxes)[index]
             boxed = [each for each in assessments if in_box(each.measurement.narrowing.centre, box)]
             for each in assessments:
@@ -92,7 +83,7 @@ def drawn_rows(root: Path, analyser: Analyser) -> Iterator[Row]:
         for site in (*Site, Site.PLAIN) * DRAWN_ROUNDS:
             percent = rng.uniform(0, SHAM_PERCENT) if rng.random() < 0.2 else rng.uniform(50, 97)
             if case := canvas.narrowed(site, percent, rng):
-                assessments = _assessed(analyser, [case.image])[1]
+                assessments = assessed(analyser, [case.image])[1]
                 for each in [each for each in assessments if case.holds(each.measurement.narrowing.centre)][:1]:
                     yield _row(each, percent >= 50, DRAWN_WEIGHT, f"n{sample.patient}")
 

@@ -11,13 +11,12 @@ import numpy as np
 
 from angionode.plugin import Network, track
 from angionode_coronary.analysis import Analyser
-from angionode_coronary.frames.choose import choose
 from angionode_coronary.images import Image, Mask, Plane, Points, local_contrast
 from angionode_coronary.lesions.detector import Head, detect_both_ways
 from angionode_coronary.models import checksum
 from angionode_coronary.research import datasets
 from angionode_coronary.research.evaluation import tubes
-from angionode_coronary.research.evaluation.context import as_run
+from angionode_coronary.research.evaluation.context import assessed
 from angionode_coronary.research.ostia import labelled_ostium
 from angionode_coronary.tree.rooted import Tree, root_tree
 from angionode_coronary.vessels.mask import without_small_pieces
@@ -129,9 +128,8 @@ def with_measurements(example: Example, analyser: Analyser) -> Example:
 
     No data set has percents. One fit is noisy, but from thousands the detector learns how tight a real lumen is.
     """
-    analysis = analyser.read(run := as_run([example.image]), choose(run), gated=False)
     measured = []
-    for each in [] if isinstance(analysis, str) else analysis.assessments:
+    for each in assessed(analyser, [example.image])[1]:
         percent, features = FIT_GAIN * each.measurement.fitted_percent, each.features
         # A plain tight point with no dip in the profile means that the fit, or its reference, has failed.
         if percent >= 50 * features["tight"] and features["clear"] > 0.5 and each.certainty > 0.15:

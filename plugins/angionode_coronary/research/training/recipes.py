@@ -1,9 +1,10 @@
 """How each shipped model is made. By default, training goes on from the current weights."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -38,6 +39,12 @@ from angionode_coronary.vessels.network import VesselNetwork
 log = logging.getLogger(__name__)
 
 PAPER_EPOCHS, PAPER_PATIENCE = 100, 15
+T = TypeVar("T")
+
+
+def _a_few_of_each(pools: Sequence[tuple[Sequence[T], float]]) -> Iterator[T]:
+    """Up to six examples of each pool, from which an int8 form takes its ranges."""
+    return (example for pool, _ in pools for example in pool[:: len(pool) // 6 + 1])
 
 
 class Trainer:
@@ -96,7 +103,7 @@ class Trainer:
             model = self._start(DetectorNetwork, "detector", fresh)
             budget = Budget(minutes, checkpoint, 2e-3 if fresh else 1.2e-3)
             export_detector(train_detector(model, pools, self._data, budget), path)
-            pictures = (example.image for pool, _ in pools for example in pool[:: len(pool) // 6 + 1])
+            pictures = (example.image for example in _a_few_of_each(pools))
             quantise(path, (local_contrast(each)[None, None] for each in pictures), self._out / "detector-int8.onnx")
 
     def trees(self, classifier: str, undersampling: str) -> None:
@@ -131,8 +138,9 @@ class Trainer:
             model = self._start(lambda pretrained: AnatomyNetwork(pretrained, backbone), "anatomy", fresh)
             model = train_anatomy(model, pools, checks, Budget(minutes, checkpoint, 2e-3 if fresh else 1e-3))
             export(model, torch.zeros(1, 3, anatomy.SIZE, anatomy.SIZE), anatomy.OUTPUTS, path, notes=notes)
-            some = (example for pool, _ in pools for example in pool[:: len(pool) // 6 + 1])
-            views = (anatomy.views_of(example.image, example.vessels / np.float32(255)) for example in some)
+            views = (
+                anatomy.views_of(example.image, example.vessels / np.float32(255)) for example in _a_few_of_each(pools)
+            )
             quantise(path, views, self._out / "anatomy-int8.onnx", CONVOLUTIONS)
 
     def lesions(self, minutes: float, fresh: bool) -> None:
